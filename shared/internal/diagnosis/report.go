@@ -1,0 +1,92 @@
+// Package diagnosis weighs the findings of all rules and names one root cause, or none.
+package diagnosis
+
+import (
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// SchemaVersion is the version of Report's JSON form, to which fields may only be added.
+const SchemaVersion = 1
+
+// Verdict is the outcome of a diagnosis.
+type Verdict string
+
+// The verdicts.
+const (
+	Healthy      Verdict = "healthy"
+	Diagnosed    Verdict = "diagnosed"
+	Undetermined Verdict = "undetermined"
+)
+
+// Report is the diagnosis of one subject.
+type Report struct {
+	SchemaVersion int              `json:"schemaVersion"`
+	Verdict       Verdict          `json:"verdict"`
+	Subject       resource.Subject `json:"subject,omitzero"`
+	Stage         rules.Stage      `json:"stage,omitempty"` // where the join stopped
+	Cause         *Finding         `json:"cause,omitempty"`
+	// Consequences are the findings and symptoms that the cause explains.
+	Consequences  []Finding `json:"consequences"`
+	OtherFindings []Finding `json:"otherFindings"`
+	// Symptoms are what was seen when there is no cause to file it under.
+	Symptoms  []Finding         `json:"symptoms,omitempty"`
+	Unread    []evidence.Unread `json:"unread"`
+	NextSteps []string          `json:"nextSteps"`
+	Changes   *Changes          `json:"changes,omitempty"` // nil when no comparison was tried
+	Timeline  []Moment          `json:"timeline,omitempty"`
+}
+
+// Finding is a cause or a symptom, with its proof and its fix.
+type Finding struct {
+	ID          rules.ID          `json:"id"`
+	Stage       rules.Stage       `json:"stage,omitempty"`
+	Title       string            `json:"title"`
+	Confidence  rules.Confidence  `json:"confidence"`
+	Detail      string            `json:"detail,omitempty"`
+	Explanation string            `json:"explanation,omitempty"`
+	Evidence    []rules.Quotation `json:"evidence"`
+	Fix         rules.Fix         `json:"fix"`
+	Transient   bool              `json:"transient,omitempty"`
+	Path        []Hop             `json:"path,omitempty"` // the network path, when one of its hops is at fault
+}
+
+// Hop is one step of a network path.
+type Hop struct {
+	Name    string `json:"name"`
+	Outcome string `json:"outcome"` // open, blocked or unknown
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Changes compares a failing instance with the newest working one of its group.
+type Changes struct {
+	WorkingInstance string       `json:"workingInstance,omitempty"` // empty when there is none
+	Differences     []Difference `json:"differences,omitempty"`
+}
+
+// Difference is one setting in which the two instances differ.
+type Difference struct {
+	Setting string `json:"setting"`
+	Working string `json:"working"`
+	Failing string `json:"failing"`
+}
+
+// MomentKind says why a message is on the timeline.
+type MomentKind string
+
+// The kinds of moment.
+const (
+	Progress MomentKind = "progress"
+	Proof    MomentKind = "proof"
+	Symptom  MomentKind = "symptom"
+)
+
+// Moment is one message on the timeline across all logs.
+type Moment struct {
+	rules.Quotation
+	Time time.Time  `json:"time,omitzero"`
+	Kind MomentKind `json:"kind"`
+}

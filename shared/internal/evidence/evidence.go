@@ -1,0 +1,30 @@
+// Package evidence turns logs, command output, archives and bundles into what rules read: log
+// records on one time line, and a snapshot of the account and the cluster.
+package evidence
+
+import "github.com/joinwatch/joinwatch/shared/internal/resource"
+
+// Evidence is all that is known about one node or add-on.
+type Evidence struct {
+	Subject resource.Subject // zero unless it came from a bundle
+	resource.Snapshot
+	// Records are the messages that hold one of the phrases asked for, oldest first.
+	Records []Record
+	Logs    []Log
+	Unread  []Unread
+}
+
+// Log describes one log that was looked for, whether or not any of its records were kept.
+type Log struct {
+	Name     string
+	Presence resource.Presence
+	Programs []Program // those seen in it
+	Lines    int
+}
+
+// Unread is a source that could not be read.
+type Unread struct {
+	Source string `json:"source"`
+	Reason string `json:"reason"`
+	Remedy string `json:"remedy,omitempty"`
+}

@@ -1,0 +1,105 @@
+package resource
+
+import "time"
+
+// Tag is an EC2 tag.
+type Tag struct {
+	Key   string
+	Value string
+}
+
+// Tags are the tags of one resource.
+type Tags []Tag
+
+// Lookup returns the value of a tag.
+func (tags Tags) Lookup(key string) (string, bool) {
+	for _, tag := range tags {
+		if tag.Key == key {
+			return tag.Value, true
+		}
+	}
+	return "", false
+}
+
+// Instance is an item of DescribeInstances.
+type Instance struct {
+	InstanceID         string `json:"InstanceId"`
+	ImageID            string `json:"ImageId"`
+	InstanceType       string
+	Architecture       string    `json:",omitempty"`
+	Platform           string    `json:",omitempty"` // "windows", or empty
+	InstanceLifecycle  string    `json:",omitempty"` // "spot", or empty
+	LaunchTime         time.Time `json:",omitzero"`
+	State              struct{ Name string }
+	StateReason        struct{ Code, Message string } `json:",omitzero"`
+	Placement          struct{ AvailabilityZone string }
+	VPCID              string `json:"VpcId"`
+	SubnetID           string `json:"SubnetId"`
+	PrivateDNSName     string `json:"PrivateDnsName"`
+	PrivateIPAddress   string `json:"PrivateIpAddress"`
+	PublicIPAddress    string `json:"PublicIpAddress,omitempty"`
+	IPv6Address        string `json:"Ipv6Address,omitempty"`
+	SecurityGroups     []GroupIdentifier
+	NetworkInterfaces  []NetworkInterface   `json:",omitempty"`
+	IAMInstanceProfile struct{ Arn string } `json:"IamInstanceProfile,omitzero"`
+	MetadataOptions    MetadataOptions      `json:",omitzero"`
+	Operator           Operator             `json:",omitzero"`
+	Tags               Tags
+}
+
+// MetadataOptions are the IMDS settings of an instance.
+type MetadataOptions struct {
+	HTTPEndpoint            string `json:"HttpEndpoint"`
+	HTTPTokens              string `json:"HttpTokens"`
+	HTTPPutResponseHopLimit int    `json:"HttpPutResponseHopLimit"`
+}
+
+// Operator names the service that manages an instance, as EKS does in Auto Mode.
+type Operator struct {
+	Managed   bool
+	Principal string
+}
+
+// InstanceStatus is an item of DescribeInstanceStatus.
+type InstanceStatus struct {
+	InstanceID     string `json:"InstanceId"`
+	InstanceStatus struct{ Status string }
+	SystemStatus   struct{ Status string }
+}
+
+// InstanceType is an item of DescribeInstanceTypes.
+type InstanceType struct {
+	InstanceType  string
+	Hypervisor    string `json:",omitempty"`
+	BareMetal     bool
+	ProcessorInfo struct{ SupportedArchitectures []string }
+	MemoryInfo    struct{ SizeInMiB int }
+	NetworkInfo   struct {
+		MaximumNetworkInterfaces  int
+		IPv4AddressesPerInterface int `json:"Ipv4AddressesPerInterface"`
+	}
+}
+
+// Image is an item of DescribeImages.
+type Image struct {
+	ImageID      string `json:"ImageId"`
+	Name         string
+	Description  string `json:",omitempty"`
+	OwnerID      string `json:"OwnerId"`
+	OwnerAlias   string `json:"ImageOwnerAlias,omitempty"`
+	Architecture string
+	Platform     string `json:",omitempty"`
+	State        string
+	CreationDate string
+}
+
+// ScalingActivity is an item of DescribeScalingActivities.
+type ScalingActivity struct {
+	ActivityID           string `json:"ActivityId"`
+	AutoScalingGroupName string
+	Description          string
+	Cause                string
+	StatusCode           string
+	StatusMessage        string    `json:",omitempty"`
+	StartTime            time.Time `json:",omitzero"`
+}
