@@ -1,0 +1,123 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+)
+
+// roleMapping is the Kubernetes identity that the cluster gives the node's role.
+type roleMapping struct {
+	RoleARN string
+	// Known is false when a store that could hold the mapping was not read; nothing else is then set.
+	Known  bool
+	Mapped bool
+	// EntryType is the access entry's type, and empty for a row of aws-auth.
+	EntryType string
+	Username  string
+	Groups    []string
+	Proof     []Quotation
+}
+
+// awsAuthRow is one item of mapRoles in the aws-auth ConfigMap.
+type awsAuthRow struct {
+	RoleARN  string   `json:"rolearn"`
+	Username string   `json:"username"`
+	Groups   []string `json:"groups"`
+}
+
+// The authentication modes that use only one of the two stores.
+const (
+	entriesOnly = "API"
+	awsAuthOnly = "CONFIG_MAP"
+)
+
+// nodeMapping finds how the node's role is mapped. An access entry wins over a row of aws-auth.
+func nodeMapping(e *evidence.Evidence) roleMapping {
+	mapping := roleMapping{RoleARN: nodeRoleARN(e)}
+	if mapping.RoleARN == "" || e.Subject.NotEKS {
+		return mapping
+	}
+	mode := e.Cluster.Value.AccessConfig.AuthenticationMode
+	if mode != awsAuthOnly {
+		source := cmp.Or(e.AccessEntry.File, "access entry")
+		if entry, ok := e.AccessEntry.Get(); ok {
+			mapping.Known, mapping.Mapped = true, true
+			mapping.EntryType, mapping.Username, mapping.Groups = cmp.Or(entry.Type, "STANDARD"), entry.Username, entry.KubernetesGroups
+			mapping.Proof = []Quotation{{Source: source, Text: fmt.Sprintf("principalArn: %s, type: %s", entry.PrincipalARN, mapping.EntryType)}}
+			return mapping
+		}
+		if _, whole := e.AccessEntry.Whole(); !whole {
+			return mapping
+		}
+		mapping.Proof = []Quotation{{Source: source, Text: "no access entry for " + mapping.RoleARN}}
+	}
+	if mode == entriesOnly {
+		mapping.Known = true
+		return mapping
+	}
+	rows, err := awsAuthRows(e)
+	if row, found := rowFor(rows, mapping.RoleARN); found {
+		mapping.Known, mapping.Mapped, mapping.Username, mapping.Groups = true, true, row.Username, row.Groups
+		mapping.Proof = []Quotation{row.quote(e)}
+		return mapping
+	}
+	if _, whole := e.AWSAuth.Whole(); !whole || err != nil {
+		return roleMapping{RoleARN: mapping.RoleARN}
+	}
+	mapping.Known = true
+	mapping.Proof = append(mapping.Proof, Quotation{Source: awsAuthSource(e), Text: "no row in mapRoles for " + withoutPath(mapping.RoleARN)})
+	return mapping
+}
+
+// nodeRoleARN returns the ARN of the instance's role, or "" when it is not known.
+func nodeRoleARN(e *evidence.Evidence) string {
+	if role, ok := e.NodeRole.Get(); ok {
+		return role.Arn
+	}
+	if roles := e.InstanceProfile.Value.Roles; len(roles) > 0 {
+		return roles[0].Arn
+	}
+	return ""
+}
+
+// awsAuthRows parses mapRoles as aws-iam-authenticator does (pkg/mapper/configmap).
+func awsAuthRows(e *evidence.Evidence) ([]awsAuthRow, error) {
+	var rows []awsAuthRow
+	if err := yaml.Unmarshal([]byte(e.AWSAuth.Value.Data["mapRoles"]), &rows); err != nil {
+		return nil, fmt.Errorf("mapRoles: %w", err)
+	}
+	return rows, nil
+}
+
+// rowFor finds the row that the authenticator would use. STS reports a role without its path,
+// ARNs are compared in lower case, and a later row replaces an earlier one.
+func rowFor(rows []awsAuthRow, roleARN string) (awsAuthRow, bool) {
+	for _, row := range slices.Backward(rows) {
+		if strings.EqualFold(row.RoleARN, withoutPath(roleARN)) {
+			return row, true
+		}
+	}
+	return awsAuthRow{}, false
+}
+
+// withoutPath drops the IAM path from an ARN: role/team/node becomes role/node.
+func withoutPath(arn string) string {
+	prefix, _, found := strings.Cut(arn, "/")
+	if !found {
+		return arn
+	}
+	return prefix + arn[strings.LastIndex(arn, "/"):]
+}
+
+func (row awsAuthRow) quote(e *evidence.Evidence) Quotation {
+	text := fmt.Sprintf("rolearn: %s, username: %s, groups: [%s]", row.RoleARN, row.Username, strings.Join(row.Groups, ", "))
+	return Quotation{Source: awsAuthSource(e), Text: text}
+}
+
+func awsAuthSource(e *evidence.Evidence) string { return cmp.Or(e.AWSAuth.File, "aws-auth") }
