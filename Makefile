@@ -1,0 +1,54 @@
+FUNCTIONS := intake check notify
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+CLI_LDFLAGS = -s -w -X github.com/joinwatch/joinwatch/shared/cli.version=$(VERSION)
+JOINWATCH_TOOLS ?= $(CURDIR)/.tools
+
+# Whatever a test or a demonstration runs sees no real account and no metadata service.
+OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=testing \
+	AWS_SECRET_ACCESS_KEY=testing AWS_REGION=us-east-1 AWS_ENDPOINT_URL=http://127.0.0.1:9
+
+export CGO_ENABLED := 0
+export CDK_DISABLE_CLI_TELEMETRY := true
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
+export PATH := $(PATH):$(JOINWATCH_TOOLS)/lint/bin
+
+.PHONY: help demo cli functions build test test-race lint docs bench clean
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "%-16s %s\n", $$1, $$2}'
+
+demo: cli ## Replay a node failure and print the alert
+	@$(OFFLINE) bin/joinwatch replay cni-iam
+
+cli: ## Build bin/joinwatch
+	go build -ldflags '$(CLI_LDFLAGS)' -o bin/joinwatch ./cmd/joinwatch
+
+functions: ## Build bin/FUNCTION/bootstrap for Lambda on arm64
+	for name in $(FUNCTIONS); do \
+		GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -ldflags '-s -w' -o bin/$$name/bootstrap ./functions/$$name || exit; \
+	done
+
+build: cli functions ## Build the command line and the functions
+
+test: ## Run the tests
+	$(OFFLINE) go test -timeout 30m ./...
+
+test-race: ## Run the concurrent packages' tests under the race detector (needs a C compiler)
+	$(OFFLINE) CGO_ENABLED=1 go test -race -short -timeout 30m ./shared/check ./shared/intake ./shared/notify \
+		./shared/internal/collect/... ./shared/internal/store/... ./shared/internal/replay/...
+
+lint: ## Run go vet and golangci-lint on all code, tests too
+	go vet -tags integration ./...
+	golangci-lint run
+
+docs: cli ## Regenerate docs/causes.md
+	bin/joinwatch rules --output markdown > docs/causes.md
+
+bench: ## Print the figures of docs/performance.md
+	$(MAKE) bench-pipeline
+	$(MAKE) bench-diagnose
+
+clean: ## Remove build output
+	rm -rf bin dist cdk.out
+
+include $(wildcard make/*.mk)

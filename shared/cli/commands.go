@@ -1,0 +1,7 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func commands() []func(*app) *cobra.Command {
+	return []func(*app) *cobra.Command{}
+}

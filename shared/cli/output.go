@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
+	"github.com/joinwatch/joinwatch/shared/internal/report"
+)
+
+// format is a value of --output.
+type format string
+
+const (
+	formatText     format = "text"
+	formatJSON     format = "json"
+	formatMarkdown format = "markdown"
+	formatHTML     format = "html"
+)
+
+// reportFormats are those in which a diagnosis can be printed.
+var reportFormats = []format{formatText, formatJSON, formatMarkdown, formatHTML}
+
+// formatValue is an --output flag that takes only the formats of its command.
+type formatValue struct {
+	chosen  *format
+	allowed []string
+}
+
+func (v formatValue) String() string { return string(*v.chosen) }
+func (formatValue) Type() string     { return "format" }
+
+func (v formatValue) Set(name string) error {
+	if !slices.Contains(v.allowed, name) {
+		return fmt.Errorf("choose one of %s", strings.Join(v.allowed, ", "))
+	}
+	*v.chosen = format(name)
+	return nil
+}
+
+// outputFlag gives a command --output, whose default is the first format.
+func outputFlag(command *cobra.Command, formats ...format) *format {
+	value := formatValue{chosen: new(formats[0])}
+	for _, name := range formats {
+		value.allowed = append(value.allowed, string(name))
+	}
+	command.Flags().VarP(value, "output", "o", "one of "+strings.Join(value.allowed, ", "))
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(value.allowed, cobra.ShellCompDirectiveNoFileComp)))
+	return value.chosen
+}
+
+// printReport prints a diagnosis, and returns errUnhealthy unless its verdict is healthy.
+func (a *app) printReport(result diagnosis.Report, output format) error {
+	var err error
+	switch output {
+	case formatJSON:
+		err = report.JSON(a.stdout, result)
+	default:
+		err = report.JSON(a.stdout, result)
+	}
+	if err == nil && result.Verdict != diagnosis.Healthy {
+		return errUnhealthy
+	}
+	return err
+}
+
+// terminal describes stdout: it has colour and a width only when it is a terminal.
+func (a *app) terminal() report.Terminal {
+	file, ok := a.stdout.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return report.Terminal{}
+	}
+	width, _, _ := term.GetSize(int(file.Fd())) // without a size, the default width will do
+	return report.Terminal{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}

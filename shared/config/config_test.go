@@ -1,0 +1,175 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+const example = `
+accountName: payments
+watch: {names: [prod-*, dev], exclude: [prod-old], tags: {owner: "team/*"}}
+clusters:
+  - name: prod-a
+    deadline: 8m
+    groups: [{name: gpu-*, deadline: 20m}]
+  - {name: prod-b, account: 012345678901, region: eu-west-1, deadline: 3m}
+destinations:
+  - {name: chat, slack: {channel: "#k8s", tokenSecret: joinwatch/slack}}
+  - {name: pager, pagerDuty: {routingKeySecret: joinwatch/pagerduty}}
+routes:
+  - {match: {clusters: [dev]}, to: []}
+  - {match: {severities: [critical]}, to: [pager], continue: true}
+  - {match: {groups: [general], causes: [cni-*]}, to: [chat, pager]}
+deployment:
+  targets: [{account: 012345678901, region: eu-west-1, accountName: billing}]
+`
+
+func parse(t *testing.T, text string) *Config {
+	t.Helper()
+	config, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+func TestAnEmptyFileGivesTheDefaults(t *testing.T) {
+	for _, text := range []string{"", "# nothing\n", "---\n", "{}", "deadlines:\n", "\ufeff\r\n"} {
+		if diff := cmp.Diff(Default(), parse(t, text)); diff != "" {
+			t.Errorf("%q: %s", text, diff)
+		}
+	}
+	if got := Default().Route("any", nil, "disk-full", "warning"); !cmp.Equal(got, []string{TopicDestination}) {
+		t.Errorf("default route = %v", got)
+	}
+}
+
+func TestErrorsNameTheKeyAndTheReason(t *testing.T) {
+	for text, want := range map[string]string{
+		"destinatons: []":                         `line 1: destinatons: unknown key; did you mean "destinations"?`,
+		"clusters:\n- name: a\n  colour: red":     "line 3: clusters[0].colour: unknown key; the keys here are name,",
+		"deadlines: {default: 300}":               "deadlines.default: must be a duration with its unit",
+		"deadlines: {windows: 1s}":                "deadlines.windows: must be from 2m to 2h",
+		"watch: {names: prod}":                    "watch.names: must be a list",
+		"watch: {names: ['[a']}":                  "is not a name or a glob pattern",
+		"ssm: maybe":                              "ssm: must be true or false",
+		"ssm: true\nssm: false":                   "already defined",
+		"ssm: true\n---\nshadow: true":            "a second YAML document",
+		"- a":                                     "the configuration: must be a mapping",
+		"watch: &w {<<: *w}":                      "nested too deeply",
+		"routes: [{to: [topik]}]":                 `routes[0].to: "topik" is not one of topic; did you mean "topic"?`,
+		"routes: [{match: {}}]":                   "routes[0].to: is missing",
+		"destinations: [{name: a}]":               "needs exactly one of",
+		"clusters: [{name: a}, {name: a}]":        `"a" is listed twice`,
+		"clusters: [{name: a, endpoint: http:x}]": "clusters[0].endpoint: must be an https address",
+		"deployment: {logDays: 10}":               "deployment.logDays: must be one that CloudWatch Logs offers",
+		"destinations:\n- name: a\n  slack:\n    tokenSecret: s\n    channel: #ops": "starts with # in quotes",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("Parse(%q) = %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAPastedSecretIsRefusedAndNotRepeated(t *testing.T) {
+	for kind, secret := range map[string]string{
+		"slack: {channel: c, tokenSecret: %}": "xoxb-1-planted",
+		"slack: {webhookSecret: %}":           "https://hooks.example/services/planted",
+		"pagerDuty: {routingKeySecret: %}":    "planted0123456789012345678901234",
+		"slack: %":                            "planted",
+	} {
+		_, err := Parse([]byte("destinations:\n- name: a\n  " + strings.Replace(kind, "%", `"`+secret+`"`, 1)))
+		if err == nil || strings.Contains(err.Error(), "planted") {
+			t.Errorf("%s: error = %v", kind, err)
+		}
+	}
+}
+
+func TestWatches(t *testing.T) {
+	config := parse(t, example)
+	owned := map[string]string{"owner": "team/platform/core"}
+	for name, want := range map[string]bool{"prod-a": true, "dev": true, "prod-old": false, "staging": false} {
+		if got := config.Watches(name, owned); got != want {
+			t.Errorf("Watches(%q) = %v", name, got)
+		}
+	}
+	if config.Watches("prod-a", nil) {
+		t.Error("a cluster without the tag is watched")
+	}
+}
+
+func TestRoute(t *testing.T) {
+	config := parse(t, example)
+	for _, test := range []struct{ cluster, group, cause, severity, want string }{
+		{"dev", "general", "cni-throttled", "critical", ""},
+		{"prod-a", "batch", "disk-full", "critical", "pager"},
+		{"prod-a", "general", "cni-throttled", "critical", "chat pager"},
+		{"prod-a", "batch", "cni-throttled", "warning", "topic"},
+	} {
+		if got := strings.Join(config.Route(test.cluster, []string{test.group}, test.cause, test.severity), " "); got != test.want {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
+func TestDeadline(t *testing.T) {
+	config := parse(t, example)
+	for _, test := range []struct {
+		cluster, group string
+		usual, want    time.Duration
+	}{
+		{"other", "general", config.Deadlines.Default, 5 * time.Minute},
+		{"prod-a", "general", config.Deadlines.Default, 8 * time.Minute},
+		{"prod-b", "general", config.Deadlines.Default, 3 * time.Minute},
+		{"prod-a", "windows", config.Deadlines.Windows, 12 * time.Minute},
+		{"prod-a", "gpu-large", config.Deadlines.Accelerated, 20 * time.Minute},
+	} {
+		if got := config.Deadline(test.cluster, test.group, test.usual); got != test.want {
+			t.Errorf("%+v: got %v", test, got)
+		}
+	}
+}
+
+func TestForKeepsOneTargetsClusters(t *testing.T) {
+	config := parse(t, example)
+	if there := config.For("012345678901", "eu-west-1"); there.AccountName != "billing" || len(there.Clusters) != 2 {
+		t.Errorf("in the target: %q, %d clusters", there.AccountName, len(there.Clusters))
+	}
+	if other := config.For("111122223333", "eu-west-1"); other.AccountName != "payments" || len(other.Clusters) != 1 {
+		t.Errorf("elsewhere: %q, %d clusters", other.AccountName, len(other.Clusters))
+	}
+}
+
+func TestFromEnvironmentPrefersTheFile(t *testing.T) {
+	t.Setenv(fileVariable, "")
+	t.Setenv(inlineVariable, "accountName: inline")
+	if config, err := FromEnvironment(); err != nil || config.AccountName != "inline" {
+		t.Fatalf("inline: %+v, %v", config, err)
+	}
+	path := filepath.Join(t.TempDir(), "joinwatch.yaml")
+	if err := os.WriteFile(path, []byte("accountName: file"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv(fileVariable, path)
+	if config, err := FromEnvironment(); err != nil || config.AccountName != "file" {
+		t.Fatalf("file: %+v, %v", config, err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(example))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		config, err := Parse(data)
+		if err != nil {
+			return
+		}
+		if _, ok := config.Destination(TopicDestination); !ok {
+			t.Error("an accepted configuration has no topic")
+		}
+	})
+}

@@ -1,0 +1,86 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	fileVariable   = "JOINWATCH_CONFIG_FILE"
+	inlineVariable = "JOINWATCH_CONFIG"
+)
+
+// FromEnvironment reads the file named by JOINWATCH_CONFIG_FILE, or else the YAML held in
+// JOINWATCH_CONFIG. With neither it returns the defaults.
+func FromEnvironment() (*Config, error) {
+	if path := os.Getenv(fileVariable); path != "" {
+		return Load(path)
+	}
+	config, err := Parse([]byte(os.Getenv(inlineVariable)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", inlineVariable, err)
+	}
+	return config, nil
+}
+
+// Load reads and checks a configuration file.
+func Load(path string) (*Config, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the configuration: %w", err)
+	}
+	config, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}
+
+// Parse reads and checks a configuration. Its error names each bad key and the reason.
+func Parse(data []byte) (*Config, error) {
+	root, err := onlyDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	config := blank()
+	if root != nil {
+		if err := checkShape(root, reflect.TypeFor[Config](), "", 0); err != nil {
+			return nil, err
+		}
+		if err := root.Decode(config); err != nil {
+			return nil, fmt.Errorf("not valid YAML: %w", err)
+		}
+	}
+	config.complete()
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+// onlyDocument refuses a second YAML document, whose settings would otherwise be lost in silence.
+func onlyDocument(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("not valid YAML: %w", err)
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document; keep all settings in one", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
