@@ -11,6 +11,7 @@ import (
 
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
+	"github.com/joinwatch/joinwatch/shared/internal/report/page"
 )
 
 // format is a value of --output.
@@ -60,8 +61,12 @@ func (a *app) printReport(result diagnosis.Report, output format) error {
 	switch output {
 	case formatJSON:
 		err = report.JSON(a.stdout, result)
+	case formatMarkdown:
+		err = report.Markdown(a.stdout, result)
+	case formatHTML:
+		err = page.Write(a.stdout, result)
 	default:
-		err = report.JSON(a.stdout, result)
+		err = report.Text(a.stdout, result, a.terminal())
 	}
 	if err == nil && result.Verdict != diagnosis.Healthy {
 		return errUnhealthy
