@@ -1,6 +1,16 @@
 package resource
 
-import "time"
+import (
+	"strings"
+	"time"
+)
+
+// Tags that AWS puts on an instance.
+const (
+	TagLaunchTemplateID      = "aws:ec2launchtemplate:id"
+	TagLaunchTemplateVersion = "aws:ec2launchtemplate:version"
+	TagAutoScalingGroup      = "aws:autoscaling:groupName"
+)
 
 // Tag is an EC2 tag.
 type Tag struct {
@@ -45,6 +55,24 @@ type Instance struct {
 	MetadataOptions    MetadataOptions      `json:",omitzero"`
 	Operator           Operator             `json:",omitzero"`
 	Tags               Tags
+}
+
+// Windows reports whether the instance runs Windows. The API writes the platform in lower case, its model does not.
+func (i Instance) Windows() bool { return strings.EqualFold(i.Platform, "windows") }
+
+// AutoMode reports whether EKS itself runs the instance.
+func (i Instance) AutoMode() bool {
+	return i.Operator.Managed && i.Operator.Principal == "eks.amazonaws.com"
+}
+
+// Live reports whether the instance is starting or running.
+func (i Instance) Live() bool { return i.State.Name == "pending" || i.State.Name == "running" }
+
+// LaunchTemplate returns the template version that the instance came from, which EC2 records only in tags.
+func (i Instance) LaunchTemplate() (id, version string) {
+	id, _ = i.Tags.Lookup(TagLaunchTemplateID)
+	version, _ = i.Tags.Lookup(TagLaunchTemplateVersion)
+	return id, version
 }
 
 // MetadataOptions are the IMDS settings of an instance.
@@ -102,4 +130,42 @@ type ScalingActivity struct {
 	StatusCode           string
 	StatusMessage        string    `json:",omitempty"`
 	StartTime            time.Time `json:",omitzero"`
+}
+
+// AutoScalingGroup is an item of DescribeAutoScalingGroups.
+type AutoScalingGroup struct {
+	Name                    string `json:"AutoScalingGroupName"`
+	DesiredCapacity         int
+	Instances               []GroupInstance
+	Tags                    Tags
+	WarmPoolConfiguration   *struct{ PoolState string } `json:",omitempty"` // nil without a warm pool
+	VPCZoneIdentifier       string                      // subnet IDs, with commas between them
+	LaunchConfigurationName string                      `json:",omitempty"`
+	LaunchTemplate          LaunchTemplateReference     `json:",omitzero"`
+	MixedInstancesPolicy    struct {
+		LaunchTemplate struct {
+			LaunchTemplateSpecification LaunchTemplateReference
+			Overrides                   []struct{ InstanceType string }
+		}
+	} `json:",omitzero"`
+}
+
+// GroupInstance is a member of an Auto Scaling group or of its warm pool.
+type GroupInstance struct {
+	InstanceID     string `json:"InstanceId"`
+	LifecycleState string // such as InService, Pending:Wait or Warmed:Stopped
+}
+
+// LaunchTemplateReference names a version of a launch template, by ID or by name.
+type LaunchTemplateReference struct {
+	ID      string `json:"LaunchTemplateId,omitempty"`
+	Name    string `json:"LaunchTemplateName,omitempty"`
+	Version string `json:",omitempty"`
+}
+
+// LifecycleHook is an item of DescribeLifecycleHooks.
+type LifecycleHook struct {
+	Name             string `json:"LifecycleHookName"`
+	Transition       string `json:"LifecycleTransition"`
+	HeartbeatTimeout int    // seconds
 }

@@ -28,6 +28,10 @@ type Cluster struct {
 			Issuer string `json:"issuer"`
 		} `json:"oidc"`
 	} `json:"identity"`
+	// ComputeConfig is enabled in Auto Mode, whose nodes need no add-on for networking.
+	ComputeConfig struct {
+		Enabled bool `json:"enabled"`
+	} `json:"computeConfig,omitzero"`
 	Health Health            `json:"health"`
 	Tags   map[string]string `json:"tags,omitempty"`
 }
@@ -88,6 +92,9 @@ type Addon struct {
 	ServiceAccountRoleARN   string    `json:"serviceAccountRoleArn,omitempty"`
 	PodIdentityAssociations []string  `json:"podIdentityAssociations,omitempty"`
 	Health                  Health    `json:"health"`
+	NamespaceConfig         struct {
+		Namespace string `json:"namespace"`
+	} `json:"namespaceConfig,omitzero"`
 }
 
 // AddonVersion is a version that DescribeAddonVersions offers.

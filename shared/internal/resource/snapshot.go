@@ -42,6 +42,7 @@ type Snapshot struct {
 	ScalingActivities Source[[]ScalingActivity] `json:"scalingActivities"` // newest first
 	// Peer is the newest working instance of the same group; absent when there is none.
 	Peer         Source[Instance] `json:"peer"`
+	PeerImage    Source[Image]    `json:"peerImage"`
 	PeerUserData Source[UserData] `json:"peerUserData"`
 
 	Cluster                 Source[Cluster]                  `json:"cluster"`

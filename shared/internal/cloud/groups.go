@@ -1,0 +1,62 @@
+package cloud
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// autoScalingBatch is both the limit on names in a request and the largest page of a warm pool.
+const autoScalingBatch = 50
+
+// Groups describes Auto Scaling groups in batches. It omits those that do not exist.
+func (a Account) Groups(ctx context.Context, names []string) ([]resource.AutoScalingGroup, error) {
+	var all []resource.AutoScalingGroup
+	// No names make no call: an empty list would select every group in the account.
+	for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(names))), autoScalingBatch) {
+		groups, err := List[resource.AutoScalingGroup](ctx, "autoscaling:DescribeAutoScalingGroups",
+			func(token *string) ([]types.AutoScalingGroup, *string, error) {
+				out, err := a.AutoScaling.DescribeAutoScalingGroups(ctx,
+					&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: batch, NextToken: token})
+				if err != nil {
+					return nil, nil, err
+				}
+				return out.AutoScalingGroups, out.NextToken, nil
+			})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, groups...)
+	}
+	return all, nil
+}
+
+// WarmPool lists the instances in a group's warm pool, which the group's own list leaves out.
+func (a Account) WarmPool(ctx context.Context, group string) ([]resource.GroupInstance, error) {
+	return List[resource.GroupInstance](ctx, "autoscaling:DescribeWarmPool", func(token *string) ([]types.Instance, *string, error) {
+		out, err := a.AutoScaling.DescribeWarmPool(ctx, &autoscaling.DescribeWarmPoolInput{
+			AutoScalingGroupName: &group, MaxRecords: aws.Int32(autoScalingBatch), NextToken: token,
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+		return out.Instances, out.NextToken, nil
+	})
+}
+
+// LaunchHooks lists the lifecycle hooks that hold a group's new instances.
+func (a Account) LaunchHooks(ctx context.Context, group string) ([]resource.LifecycleHook, error) {
+	out, err := a.AutoScaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
+	if err != nil {
+		return nil, Failed("autoscaling:DescribeLifecycleHooks", err)
+	}
+	hooks, err := Convert[[]resource.LifecycleHook](out.LifecycleHooks)
+	return slices.DeleteFunc(hooks, func(hook resource.LifecycleHook) bool {
+		return hook.Transition != "autoscaling:EC2_INSTANCE_LAUNCHING"
+	}), err
+}

@@ -1,0 +1,90 @@
+package cloud
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/internal/deployment"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// NodeKind says what launches a node.
+type NodeKind string
+
+// The kinds of node.
+const (
+	Managed     NodeKind = "managed"
+	SelfManaged NodeKind = "self-managed"
+	Eksctl      NodeKind = "eksctl"
+	Karpenter   NodeKind = "karpenter"
+	AutoMode    NodeKind = "auto-mode"
+)
+
+// Membership is the place in a cluster that tags claim.
+type Membership struct {
+	Cluster string
+	// Group is the node group, the node pool or else the Auto Scaling group. A lone instance has none.
+	Group            string
+	Kind             NodeKind
+	AutoScalingGroup string
+}
+
+// InstanceMembership returns what an instance's tags say, and false if they name no cluster.
+func InstanceMembership(instance resource.Instance) (Membership, bool) {
+	group, _ := instance.Tags.Lookup(resource.TagAutoScalingGroup)
+	m := membership(instance.Tags, group)
+	if instance.AutoMode() {
+		m.Kind = AutoMode
+	}
+	return m, m.Cluster != ""
+}
+
+// GroupMembership returns what an Auto Scaling group's tags say, and false if they name no cluster.
+func GroupMembership(group resource.AutoScalingGroup) (Membership, bool) {
+	m := membership(group.Tags, group.Name)
+	return m, m.Cluster != ""
+}
+
+func membership(tags resource.Tags, autoScalingGroup string) Membership {
+	m := Membership{Cluster: clusterName(tags), Group: autoScalingGroup, Kind: SelfManaged, AutoScalingGroup: autoScalingGroup}
+	// eksctl also tags the managed groups that it creates, so the order matters.
+	for _, marker := range []struct {
+		key  string
+		kind NodeKind
+	}{
+		{deployment.TagNodegroup, Managed},
+		{"eks:kubernetes-node-pool-name", AutoMode},
+		{"karpenter.sh/nodepool", Karpenter},
+		{"karpenter.sh/provisioner-name", Karpenter},
+		{"alpha.eksctl.io/nodegroup-name", Eksctl},
+	} {
+		if name, ok := tags.Lookup(marker.key); ok {
+			m.Kind, m.Group = marker.kind, cmp.Or(name, m.Group)
+			break
+		}
+	}
+	return m
+}
+
+func clusterName(tags resource.Tags) string {
+	for _, key := range deployment.ClusterNameTags() {
+		if name, _ := tags.Lookup(key); name != "" {
+			return name
+		}
+	}
+	var owned, shared []string
+	for _, tag := range tags {
+		switch name, ok := strings.CutPrefix(tag.Key, deployment.ClusterTagPrefix); {
+		case !ok || name == "":
+		case tag.Value == "owned":
+			owned = append(owned, name)
+		default:
+			shared = append(shared, name)
+		}
+	}
+	// EC2 returns tags in any order, and an instance tagged for two clusters must not move between them.
+	slices.Sort(owned)
+	slices.Sort(shared)
+	return cmp.Or(slices.Concat(owned, shared)...)
+}

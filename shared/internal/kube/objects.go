@@ -1,0 +1,171 @@
+package kube
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/redact"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// SystemNamespace holds the network pods and their settings.
+const SystemNamespace = "kube-system"
+
+// The ConfigMaps in [SystemNamespace] that joinwatch may read.
+const (
+	AWSAuthConfigMap = "aws-auth"
+	CNIConfigMap     = "amazon-vpc-cni"
+)
+
+var (
+	nodes           = kind{"/api/v1", "nodes"}
+	pods            = kind{"/api/v1", "pods"}
+	events          = kind{"/api/v1", "events"}
+	configMaps      = kind{"/api/v1", "configmaps"}
+	serviceAccounts = kind{"/api/v1", "serviceaccounts"}
+	daemonSets      = kind{"/apis/apps/v1", "daemonsets"}
+	eniConfigs      = kind{"/apis/crd.k8s.amazonaws.com/v1alpha1", "eniconfigs"}
+	signingRequests = kind{"/apis/certificates.k8s.io/v1", "certificatesigningrequests"}
+)
+
+const (
+	maxAnnotationLength = 256
+	logLines            = 400
+	logBytes            = 256 << 10
+	// maxWarnings bounds the one listing that a sick cluster can make endless.
+	maxWarnings = 20 * pageSize
+)
+
+// EachNode visits every Node, trimmed. Only one page is held at a time.
+func (c *Client) EachNode(ctx context.Context, visit func(resource.Node)) error {
+	return each(ctx, c, nodes, Selector{}, func(node resource.Node) bool {
+		trimMetadata(&node.Metadata)
+		redact.Fields(&node)
+		visit(node)
+		return true
+	})
+}
+
+// Pods lists the selected pods that keep accepts.
+func (c *Client) Pods(ctx context.Context, selector Selector, keep func(*resource.Pod) bool) ([]resource.Pod, error) {
+	return list(ctx, c, pods, selector, func(pod *resource.Pod) bool {
+		trimMetadata(&pod.Metadata)
+		trimEnvironment(&pod.Spec)
+		return keep(pod)
+	})
+}
+
+// DaemonSets lists the DaemonSets of a namespace, or of all when it is empty.
+func (c *Client) DaemonSets(ctx context.Context, namespace string) ([]resource.DaemonSet, error) {
+	return list(ctx, c, daemonSets, Selector{Namespace: namespace}, func(set *resource.DaemonSet) bool {
+		trimMetadata(&set.Metadata)
+		trimEnvironment(&set.Spec.Template.Spec)
+		return true
+	})
+}
+
+// ServiceAccounts lists the ServiceAccounts of a namespace.
+func (c *Client) ServiceAccounts(ctx context.Context, namespace string) ([]resource.ServiceAccount, error) {
+	return list(ctx, c, serviceAccounts, Selector{Namespace: namespace}, func(account *resource.ServiceAccount) bool {
+		trimMetadata(&account.Metadata)
+		return true
+	})
+}
+
+// ENIConfigs lists the VPC CNI's custom networking objects. The error is [NotFound] where their CRD is not installed.
+func (c *Client) ENIConfigs(ctx context.Context) ([]resource.ENIConfig, error) {
+	return list(ctx, c, eniConfigs, Selector{}, func(config *resource.ENIConfig) bool {
+		trimMetadata(&config.Metadata)
+		return true
+	})
+}
+
+// ServingCSRs lists the kubelets' requests for serving certificates that keep accepts.
+func (c *Client) ServingCSRs(ctx context.Context, keep func(*resource.CSR) bool) ([]resource.CSR, error) {
+	return list(ctx, c, signingRequests, Selector{Fields: "spec.signerName=kubernetes.io/kubelet-serving"}, keep)
+}
+
+// ConfigMap gets a ConfigMap of [SystemNamespace].
+func (c *Client) ConfigMap(ctx context.Context, name string) (resource.ConfigMap, error) {
+	configMap, err := get[resource.ConfigMap](ctx, c, configMaps, SystemNamespace, name)
+	trimMetadata(&configMap.Metadata)
+	return configMap, err
+}
+
+// Warning is an event of type Warning.
+type Warning struct {
+	Event resource.Event
+	// Host is the Node whose kubelet reported it, if one did.
+	Host string
+}
+
+// Warnings lists the warnings that keep accepts in a namespace, or in all when it is empty. whole is false if there
+// were too many to look through.
+func (c *Client) Warnings(ctx context.Context, namespace string, keep func(Warning) bool) (kept []Warning, whole bool, err error) {
+	type event struct {
+		resource.Event
+		Source struct {
+			Host string `json:"host"`
+		} `json:"source"`
+	}
+	seen := 0
+	err = each(ctx, c, events, Selector{Namespace: namespace, Fields: "type=Warning"}, func(e event) bool {
+		if warning := (Warning{Event: e.Event, Host: e.Source.Host}); keep(warning) {
+			redact.Fields(&warning)
+			kept = append(kept, warning)
+		}
+		seen++
+		return seen < maxWarnings
+	})
+	return kept, seen < maxWarnings, err
+}
+
+// Container names a container of a pod.
+type Container struct {
+	Namespace, Pod, Name string
+	// Previous selects the run before the last restart.
+	Previous bool
+}
+
+// Log returns the last lines of a container's log, each behind its time.
+func (c *Client) Log(ctx context.Context, container Container) (string, error) {
+	request := c.request(pods, container.Namespace).Name(container.Pod).SubResource("log").
+		Param("container", container.Name).
+		Param("previous", strconv.FormatBool(container.Previous)).
+		Param("timestamps", "true").
+		Param("tailLines", strconv.Itoa(logLines)).
+		Param("limitBytes", strconv.Itoa(logBytes))
+	var text strings.Builder
+	err := stream(ctx, request, func(body io.Reader) error {
+		_, err := io.Copy(&text, io.LimitReader(body, logBytes))
+		return err
+	})
+	return redact.Text(text.String()), failed("get", "pods/log", container.Namespace, err)
+}
+
+// trimMetadata drops annotations that hold whole documents, such as the last applied manifest with its environment.
+func trimMetadata(metadata *resource.Metadata) {
+	maps.DeleteFunc(metadata.Annotations, func(_, value string) bool {
+		return len(value) > maxAnnotationLength || strings.HasPrefix(value, "{")
+	})
+}
+
+// trimEnvironment keeps the settings of the network pods and, of any other, only the variables that show which AWS
+// identity it has. An unknown program's environment is where its secrets are.
+func trimEnvironment(spec *resource.PodSpec) {
+	for _, containers := range [][]resource.Container{spec.InitContainers, spec.Containers} {
+		for i, container := range containers {
+			switch container.Name {
+			case "aws-node", "aws-vpc-cni-init", "aws-eks-nodeagent":
+			default:
+				containers[i].Env = slices.DeleteFunc(container.Env, func(v resource.EnvVar) bool {
+					return !strings.HasPrefix(v.Name, "AWS_")
+				})
+			}
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+var (
+	// The start of a wrapped Go error or of an AWS error code, as in "failed to retrieve credentials: RequestError".
+	errorWord = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:[A-Za-z][a-z/'-]{0,15}|(?:[A-Z]+[a-z]*){1,8}|\d{3})[:,.;)]?$`)
+	})
+	// An error code that ends in a secret word, as in "InvalidIdentityToken: No OpenIDConnect provider".
+	errorCode = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:Invalid|Expired|Missing|No|Unrecognized|Incomplete|Malformed)[A-Z]\w*: $`)
+	})
+	// A mount point or a socket. Base64 may start with a slash too, but has no run of such short lower-case parts.
+	filePath = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^/(?:var|etc|run|opt|usr|home|root|tmp|mnt)/[\w./-]*[:,]?$`)
+	})
+)
+
+// harmless reports whether value is no secret although it follows name, which ends with the separator and any quote.
+func harmless(name, value string) bool {
+	switch strings.ToLower(strings.TrimRight(value, ",;)}")) {
+	case "", "true", "false", "null", "nil", "<nil>", "none", "required", "optional":
+		return true
+	}
+	if strings.HasPrefix(value, "arn:") || filePath().MatchString(value) || errorCode().MatchString(name) {
+		return true
+	}
+	// "token: dial tcp" continues a sentence. A setting has a compound name, quotes or an equals sign, and a password
+	// may be a plain word, so only the words that errors are about get the benefit of the doubt.
+	switch strings.ToLower(name) {
+	case "token: ", "credential: ", "credentials: ":
+		return errorWord().MatchString(value)
+	case "password: ", "secret: ":
+		return startsError(value)
+	default:
+		return false
+	}
+}
+
+func startsError(word string) bool {
+	switch strings.ToLower(strings.TrimRight(word, ":,")) {
+	case "failed", "error", "unable", "cannot", "could", "operation", "secret", "secrets", "exit", "context", "dial", "get", "no", "not":
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,151 @@
+// Package redact removes secrets from text before it is stored or sent.
+//
+// It keeps the name of a secret and the words around it, because rules read error messages such as
+// "failed to get token: i/o timeout", and it keeps the number of lines, because proofs cite them.
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Mask stands where a secret was.
+const Mask = "REDACTED"
+
+// shortestBareSecret is no longer than any secret that is recognised without a name before it.
+const shortestBareSecret = 12
+
+// A pattern masks the last group that its expression captures, or the whole match if it has no group.
+type pattern struct {
+	// hints are lower-case; the expression runs only on a line that holds one of them.
+	hints      []string
+	expression string
+	// spare reports whether a value is harmless in spite of its name.
+	spare func(name, value string) bool
+}
+
+const (
+	secretWords = `pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|` +
+		`(?:api|access|private|license|licence|routing|secret|client|encryption|signing|activation|auth|app)[_.-]?key(?:[_-]?data)?|` +
+		`activation[_-]?code|webhook[_-]?url`
+	secretName = `[\w.-]*?(?:` + secretWords + `)`
+	// A quoted value may hold spaces, and its quotes arrive escaped when it sits inside JSON or klog.
+	quotedValue = `\\"((?:[^"\\]|\\[^"])*)|"((?:[^"\\]|\\.)*)|'([^']*)`
+	bareValue   = `([^\s"'\\{\[][^\s"'\\]*)`
+)
+
+var secretHints = []string{"pass", "pwd", "secret", "token", "credential", "key", "activation", "webhook"}
+
+var patterns = []pattern{
+	{hints: []string{"://"}, expression: `[a-zA-Z][\w+.-]*://([^\s/"'\\]+)@`},
+	{hints: []string{"proxy"}, expression: `(?i)proxy\\?["']?\s*[=:]\s*\\?["']?([^\s/"'\\:@]+:[^\s/"'\\]+)@`},
+	{hints: []string{"hooks.slack"}, expression: `hooks\.slack(?:-gov)?\.com/(?:services|workflows|triggers)/([\w/-]+)`},
+	{hints: []string{"webhook"}, expression: `(?:webhook\.office\.com/webhookb2|discord(?:app)?\.com/api/webhooks|hooks\.chime\.aws/incomingwebhooks)/([\w/@?=%.-]+)`},
+	{hints: []string{"akia", "asia"}, expression: `\b(?:AKIA|ASIA)[0-9A-Z]{16}\b`},
+	{hints: []string{"iqojb3", "fwogzx"}, expression: `(?:IQoJb3JpZ2lu|FwoGZXIvYXdz)[\w/+=%]{20,}`},
+	{hints: []string{"k8s-aws-v1."}, expression: `k8s-aws-v1\.[\w-]+`},
+	{hints: []string{"eyj"}, expression: `\beyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*)?|\beyJwYXlsb2Fk[\w+/=]+|\beyJhdXRocyI[\w+/=]+`},
+	{hints: []string{"xox", "xapp-"}, expression: `\b(?:xox[a-z]|xapp)-[\w-]{10,}`},
+	{hints: []string{"ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "dckr_pat_"}, expression: `\b(?:gh[posu]_|github_pat_|glpat-|dckr_pat_)[\w-]{16,}`},
+	// The base64 of a PEM private key's first line, as a kubeconfig holds it.
+	{hints: []string{"ls0tls1crudjti"}, expression: `LS0tLS1CRUdJTi(?:BSU0EgUFJJVkFURS|BFQyBQUklWQVRF|BQUklWQVRF|BPUEVOU1NIIFBSSVZBVEU)[\w+/=]*`},
+	// A kubeadm bootstrap token: the six characters before the dot are its public ID.
+	{hints: []string{"token"}, expression: `\b[a-z0-9]{6}\.([a-z0-9]{16})(?:[\s"'\\,]|$)`},
+	{hints: []string{"authorization"}, expression: `(?i)authorization\\?["']?\s*[:=]\s*\[?\\?["']?(?:bearer|basic|token)\s+([^\s"'\\\]]+)`},
+	{hints: []string{"bearer "}, expression: `\b[Bb]earer ([\w.~+/=-]{16,})`},
+	{hints: []string{"sig"}, expression: `(?i)(?:\bSignature|[?&]sig)=([\w%+/=-]{16,})`},
+	{hints: []string{"auth"}, expression: `(?i)\b_?auth\\?"?\s*[:=]\s*\\?["']([\w+/=]{8,})`},
+	{hints: []string{"curl ", "ctr ", "crictl "}, expression: `\s(?:-u|--user|--proxy-user|-U|--creds)[ =]["']?[^\s:"']+:([^\s"']+)`},
+	{hints: []string{" login "}, expression: `\blogin\s.*?-p[ =]["']?([^\s"']+)`},
+	{hints: []string{"chpasswd"}, expression: `echo\s+["']?[\w.-]+:([^\s"']+)`},
+	{hints: []string{"convertto-securestring"}, expression: `(?i)ConvertTo-SecureString\s+(?:-String\s+)?(?:` + quotedValue + `)`},
+	{hints: []string{"<password>"}, expression: `(?i)<password>([^<]+)`},
+	{hints: []string{"configure set"}, expression: `configure set \S*(?:secret_access_key|session_token)\s+(\S+)`},
+	{
+		hints:      secretHints,
+		expression: `(?i)(` + secretName + `\\?["']?\s*(?:=>|[:=])\s*)(?:` + quotedValue + `|` + bareValue + `)`,
+		spare:      harmless,
+	},
+	{
+		hints:      secretHints,
+		expression: `(?i)(?:^|\s)(--?` + secretName + ` +)(?:` + quotedValue + `|([^\s"'\\-][^\s"'\\]*))`,
+		spare:      harmless,
+	},
+}
+
+var (
+	expressions = sync.OnceValue(func() []*regexp.Regexp {
+		compiled := make([]*regexp.Regexp, len(patterns))
+		for i, p := range patterns {
+			compiled[i] = regexp.MustCompile(p.expression)
+		}
+		return compiled
+	})
+	secretNamed = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(?:` + secretWords + `)$`) })
+)
+
+// Text returns text with keys, tokens, passwords, private keys, proxy credentials and webhook addresses masked.
+func Text(text string) string {
+	// Most fields of a listing are identifiers and states, too short or too plain for any pattern.
+	if len(text) < shortestBareSecret && !strings.ContainsAny(text, ":=<> \t") {
+		return text
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	var key privateKey
+	for line := range strings.Lines(text) {
+		content := strings.TrimRight(line, "\r\n")
+		out.WriteString(maskLine(key.mask(content)))
+		out.WriteString(line[len(content):])
+	}
+	return out.String()
+}
+
+// Value returns the value of a named setting, such as an environment variable or a tag, with secrets masked.
+func Value(name, value string) string {
+	if holdsAny(strings.ToLower(name), secretHints) && secretNamed().MatchString(name) && !harmless(name+"=", value) {
+		return Mask
+	}
+	return Text(value)
+}
+
+func maskLine(line string) string {
+	lower := strings.ToLower(line)
+	for i, p := range patterns {
+		if holdsAny(lower, p.hints) {
+			line = p.mask(expressions()[i], line)
+		}
+	}
+	return line
+}
+
+func holdsAny(text string, hints []string) bool {
+	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) })
+}
+
+func (p pattern) mask(expression *regexp.Regexp, line string) string {
+	var out strings.Builder
+	copied := 0
+	for from := 0; from < len(line); {
+		match := expression.FindStringSubmatchIndex(line[from:])
+		if match == nil {
+			break
+		}
+		last := len(match) - 2
+		for match[last] < 0 {
+			last -= 2
+		}
+		start, end := from+match[last], from+match[last+1]
+		if p.spare != nil && p.spare(line[from+match[2]:start], line[start:end]) {
+			// What was spared may hold the next secret: `no token: password=x`.
+			from = start
+			continue
+		}
+		out.WriteString(line[copied:start])
+		out.WriteString(Mask)
+		copied, from = end, end
+	}
+	return out.String() + line[copied:]
+}
