@@ -1,0 +1,16 @@
+package deployment
+
+// StackName is the name of the stack that the CDK app deploys.
+const StackName = "joinwatch"
+
+// The outputs of the stack, by which the command line finds a deployment.
+const (
+	OutputTable       = "TableName"
+	OutputBucket      = "BucketName"
+	OutputTopic       = "TopicArn"
+	OutputCheckRole   = "CheckRoleArn"
+	OutputCheckQueue  = "CheckQueueUrl"
+	OutputNotifyQueue = "NotifyQueueUrl"
+	// OutputVPCCheckQueues has the form of EnvVPCCheckQueues, and exists only with a check function in a VPC.
+	OutputVPCCheckQueues = "VpcCheckQueues"
+)
