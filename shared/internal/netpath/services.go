@@ -1,0 +1,145 @@
+package netpath
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// service is an AWS API, with a call that a node cannot do without.
+type service struct {
+	name   string // as it ends a VPC endpoint's service name
+	action string
+}
+
+var services = map[Target]service{
+	EC2:         {"ec2", "ec2:DescribeInstances"},
+	EKS:         {"eks", "eks:DescribeCluster"},
+	EKSAuth:     {"eks-auth", "eks-auth:AssumeRoleForPodIdentity"},
+	STS:         {"sts", "sts:AssumeRoleWithWebIdentity"},
+	ECRAPI:      {"ecr.api", "ecr:GetAuthorizationToken"},
+	ECRRegistry: {"ecr.dkr", "ecr:BatchGetImage"},
+	S3:          {"s3", "s3:GetObject"},
+	SSM:         {"ssm", "ssm:UpdateInstanceInformation"},
+}
+
+// Service returns the last part of the name of the target's VPC endpoint service, such as "ecr.api".
+func (t Target) Service() string { return services[t].name }
+
+// toService returns the way to an AWS API, and the ID of the VPC endpoint that it involves.
+func (n Network) toService(s service) (string, []Hop) {
+	lookup, names := n.resolve()
+	if lookup.Outcome == Blocked {
+		return "", []Hop{lookup}
+	}
+	node := n.node(false)
+	public, _ := n.publicly(node, https)
+	if _, whole := n.VPCEndpoints.Whole(); !whole {
+		return "", doubt(unread(Endpoint, "the VPC endpoints were"), public)
+	}
+	endpoints := slices.DeleteFunc(slices.Clone(n.VPCEndpoints.Value), func(e resource.VPCEndpoint) bool {
+		return e.VPCID != node.vpc || !strings.HasSuffix(e.ServiceName, "."+s.name) || strings.HasPrefix(strings.ToLower(e.State), "delet")
+	})
+	table, routed := n.routeTable(node)
+	for _, e := range endpoints {
+		if slices.Contains(e.RouteTableIDs, table.RouteTableID) {
+			to := internet(false) // a gateway endpoint keeps the service's public addresses
+			to.name = e.VPCEndpointID
+			return e.VPCEndpointID, []Hop{lookup, n.securityGroups(node, outbound, to, https), n.subnetBorder(node, outbound, to, https), n.endpointPolicy(e, s)}
+		}
+	}
+	if i := slices.IndexFunc(endpoints, func(e resource.VPCEndpoint) bool { return e.PrivateDNSEnabled }); i >= 0 && routed {
+		return endpoints[i].VPCEndpointID, byName(lookup, names, n.throughInterface(endpoints[i], s), public)
+	}
+	if len(endpoints) > 0 && worst(public) == Blocked && public[0].Name == DefaultRoute && public[0].Outcome == Blocked {
+		return endpoints[0].VPCEndpointID, []Hop{lookup, n.bypassed(endpoints[0], table, names)}
+	}
+	if slices.ContainsFunc(table.Routes, isOpaque) && worst(public) == Blocked && public[0].Outcome != Blocked {
+		reason := newHop(Endpoint, Unknown, table.RouteTableID, n.RouteTables.Origin, "the name may resolve to an endpoint in a connected network")
+		return "", doubt(reason, public)
+	}
+	return "", append([]Hop{lookup}, public...)
+}
+
+// bypassed describes an endpoint that exists but that the node's traffic does not use.
+func (n Network) bypassed(e resource.VPCEndpoint, table resource.RouteTable, names privateNames) Hop {
+	id, origin := e.VPCEndpointID, n.VPCEndpoints.Origin
+	switch {
+	case e.Type == "Gateway":
+		return newHop(Endpoint, Blocked, id, origin, "%s is not associated with %s, which has no default route", id, table.RouteTableID)
+	case names == perhapsVisible:
+		return newHop(Endpoint, Unknown, id, origin, "%s has private DNS off, and the resolver's answer is not known", id)
+	}
+	return newHop(Endpoint, Blocked, id, origin, "%s has private DNS off, and %s has no default route", id, table.RouteTableID)
+}
+
+func (n Network) throughInterface(e resource.VPCEndpoint, s service) []Hop {
+	id := e.VPCEndpointID
+	switch state := strings.ToLower(e.State); {
+	case strings.HasPrefix(state, "pending"):
+		return []Hop{newHop(Endpoint, Unknown, id, n.VPCEndpoints.Origin, "%s is still being created", id)}
+	case state != "available":
+		return []Hop{newHop(Endpoint, Blocked, id, n.VPCEndpoints.Origin, "%s is in state %s", id, e.State)}
+	}
+	var hosts []host
+	for _, subnet := range e.SubnetIDs {
+		eni, _ := find(n.EndpointInterfaces, func(eni resource.NetworkInterface) bool {
+			return eni.SubnetID == subnet && slices.Contains(e.NetworkInterfaceIDs, eni.NetworkInterfaceID)
+		})
+		hosts = append(hosts, n.place(host{name: id, vpc: e.VPCID, subnet: subnet, groups: e.Groups}, eni.PrivateIPAddress))
+	}
+	hops := anyOf(hosts, func(to host) []Hop { return n.privately(n.node(false), to, https) })
+	return append(hops, n.endpointPolicy(e, s))
+}
+
+// endpointPolicy decides only the plain cases; conditions and named principals leave it Unknown.
+func (n Network) endpointPolicy(e resource.VPCEndpoint, s service) Hop {
+	id, origin := e.VPCEndpointID, n.VPCEndpoints.Origin
+	if e.PolicyDocument == "" {
+		return newHop(Endpoint, Open, id, origin, "%s has the default policy", id)
+	}
+	policy, err := resource.ParsePolicy([]byte(e.PolicyDocument))
+	if err != nil {
+		return newHop(Endpoint, Unknown, id, origin, "the policy of %s does not parse", id)
+	}
+	allowed, denied := none, none
+	for _, statement := range policy.Statement {
+		if statement.Effect == "Allow" {
+			allowed = max(allowed, n.applies(statement, s))
+		} else {
+			denied = max(denied, n.applies(statement, s))
+		}
+	}
+	switch {
+	case allowed == none || denied == all:
+		return newHop(Endpoint, Blocked, id, origin, "the policy of %s does not allow %s", id, s.action)
+	case allowed == some || denied == some:
+		return newHop(Endpoint, Unknown, id, origin, "the policy of %s allows %s only for some requests", id, s.action)
+	}
+	return newHop(Endpoint, Open, id, origin, "the policy of %s allows %s", id, s.action)
+}
+
+func (n Network) applies(statement resource.Statement, s service) coverage {
+	if !statement.Covers(s.action) {
+		return none
+	}
+	resources := some
+	switch {
+	case slices.Contains(statement.Resource, "*"):
+		resources = all
+	case s == services[S3] && len(statement.Resource) > 0 && n.region != "":
+		resources = none
+		for _, arn := range statement.Resource {
+			bucket, _, _ := strings.Cut(arn[strings.LastIndex(arn, ":")+1:], "/")
+			if matched, err := path.Match(bucket, "prod-"+n.region+"-starport-layer-bucket"); matched && err == nil {
+				resources = all
+			}
+		}
+	}
+	if len(statement.Condition) > 0 || !slices.Contains(statement.Principal.AWS, "*") {
+		return min(resources, some)
+	}
+	return resources
+}
