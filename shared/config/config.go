@@ -79,7 +79,6 @@ type SNSFormat string
 
 // The SNS formats.
 const (
-	FormatAuto SNSFormat = "auto" // text for people, JSON for queues, functions and HTTP
 	FormatText SNSFormat = "text"
 	FormatJSON SNSFormat = "json"
 	FormatChat SNSFormat = "chat" // Amazon Q Developer in chat applications
@@ -164,7 +163,7 @@ func (c *Config) complete() {
 	}
 	for _, destination := range c.Destinations {
 		if destination.SNS != nil && destination.SNS.Format == "" {
-			destination.SNS.Format = FormatAuto
+			destination.SNS.Format = FormatText
 		}
 		if destination.PagerDuty != nil && destination.PagerDuty.Region == "" {
 			destination.PagerDuty.Region = "us"

@@ -90,7 +90,7 @@ func (p *problems) destination(key string, destination Destination) {
 		kinds++
 		p.arn(key+".sns.topicArn", "sns", sns.TopicARN)
 		p.require(!strings.HasSuffix(sns.TopicARN, ".fifo"), key+".sns.topicArn", "must be a standard topic, not a FIFO one")
-		p.oneOf(key+".sns.format", string(sns.Format), []string{string(FormatAuto), string(FormatText), string(FormatJSON), string(FormatChat)})
+		p.oneOf(key+".sns.format", string(sns.Format), []string{string(FormatText), string(FormatJSON), string(FormatChat)})
 	}
 	if slack := destination.Slack; slack != nil {
 		kinds++
