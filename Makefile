@@ -10,9 +10,9 @@ OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_EC2_METADATA_DISABLED=tru
 export CGO_ENABLED := 0
 export CDK_DISABLE_CLI_TELEMETRY := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
-export PATH := $(PATH):$(JOINWATCH_TOOLS)/lint/bin
+export PATH := $(JOINWATCH_TOOLS)/lint/links:$(PATH)
 
-.PHONY: help demo cli functions build test test-race lint docs bench clean
+.PHONY: help demo cli functions build test test-race tools lint docs bench clean
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "%-16s %s\n", $$1, $$2}'
@@ -36,6 +36,16 @@ test: ## Run the tests
 test-race: ## Run the concurrent packages' tests under the race detector (needs a C compiler)
 	$(OFFLINE) CGO_ENABLED=1 go test -race -short -timeout 30m ./shared/check ./shared/intake ./shared/notify \
 		./shared/internal/collect/... ./shared/internal/store/... ./shared/internal/replay/...
+
+tools: $(JOINWATCH_TOOLS)/lint/links ## Install golangci-lint, ShellCheck and PowerShell from conda-forge
+
+# Only the three programs are put on PATH, not the libraries' own that come with them.
+$(JOINWATCH_TOOLS)/lint/links:
+	@command -v micromamba >/dev/null || { echo "make tools needs micromamba on PATH" >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(@D) --override-channels --channel conda-forge golangci-lint=2.12.2 shellcheck powershell
+	mkdir $@
+	ln -s ../bin/golangci-lint ../bin/shellcheck ../bin/pwsh $@
 
 lint: ## Run go vet and golangci-lint on all code, tests too
 	go vet -tags integration ./...
