@@ -55,11 +55,7 @@ type Finding struct {
 }
 
 // Hop is one step of a network path.
-type Hop struct {
-	Name    string `json:"name"`
-	Outcome string `json:"outcome"` // open, blocked or unknown
-	Detail  string `json:"detail,omitempty"`
-}
+type Hop = rules.Hop
 
 // Changes compares a failing instance with the newest working one of its group.
 type Changes struct {

@@ -48,9 +48,6 @@ type Node struct {
 	} `json:"status"`
 }
 
-// Ready reports whether the Node's Ready condition is true.
-func (n Node) Ready() bool { return isTrue(n.Status.Conditions, "Ready") }
-
 // Taint keeps pods off a Node.
 type Taint struct {
 	Key    string `json:"key"`
@@ -76,9 +73,6 @@ type Pod struct {
 		ContainerStatuses     []ContainerStatus `json:"containerStatuses,omitempty"`
 	} `json:"status"`
 }
-
-// Ready reports whether the Pod's Ready condition is true.
-func (p Pod) Ready() bool { return isTrue(p.Status.Conditions, "Ready") }
 
 // PodSpec is the specification of a Pod, or of a DaemonSet's pods.
 type PodSpec struct {
@@ -191,13 +185,4 @@ type CSR struct {
 	Status struct {
 		Conditions []Condition `json:"conditions,omitempty"`
 	} `json:"status"`
-}
-
-func isTrue(conditions []Condition, conditionType string) bool {
-	for _, condition := range conditions {
-		if condition.Type == conditionType {
-			return condition.Status == "True"
-		}
-	}
-	return false
 }

@@ -3,6 +3,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -35,6 +36,24 @@ func Ladder() []Stage {
 	return []Stage{Launch, Boot, Network, Auth, Register, Runtime, CNI, Services, Ready}
 }
 
+// Before reports whether s is a lower rung than other. No stage at all is lowest, and Addon highest.
+func (s Stage) Before(other Stage) bool { return s.rung() < other.rung() }
+
+// Next returns the rung above s. Ready and Addon have none, and return themselves.
+func (s Stage) Next() Stage {
+	if ladder := Ladder(); s.rung() < len(ladder)-1 {
+		return ladder[s.rung()+1]
+	}
+	return s
+}
+
+func (s Stage) rung() int {
+	if s == Addon {
+		return len(Ladder())
+	}
+	return slices.Index(Ladder(), s)
+}
+
 // Confidence grades a finding.
 type Confidence string
 
@@ -44,6 +63,12 @@ const (
 	Likely    Confidence = "likely"    // configuration alone, or an ambiguous message
 	Possible  Confidence = "possible"
 )
+
+// Outranks reports whether c is a stronger grade than other.
+func (c Confidence) Outranks(other Confidence) bool {
+	grades := []Confidence{Possible, Likely, Confirmed}
+	return slices.Index(grades, c) > slices.Index(grades, other)
+}
 
 // Rule declares one cause.
 type Rule struct {
@@ -62,6 +87,10 @@ type Rule struct {
 	Signs []Sign
 	// Inspect proves it from configuration, or from several records together.
 	Inspect func(*evidence.Evidence) []Finding
+	// Reads lists the signs that Inspect and Describe look for, so that the log scan keeps their lines.
+	Reads []Sign
+	// Describe adds detail and facts to the finding that Signs gave.
+	Describe func(*evidence.Evidence, *Finding)
 
 	// Refines lists the causes that this one narrows down and so replaces.
 	Refines []ID
@@ -71,6 +100,8 @@ type Rule struct {
 	ClearedBy []string
 	// Transient marks an error that can clear by itself, and must be seen on two passes.
 	Transient bool
+	// AfterReady marks a cause that can hold on a Ready node, so that progress does not cancel it.
+	AfterReady bool
 }
 
 // Sign describes a message by who said what. Every field that is set must hold.
@@ -82,6 +113,9 @@ type Sign struct {
 	Programs []evidence.Program
 	Faults   []fault.Kind
 	Targets  []fault.Target
+	Where    func(*evidence.Record) bool
+	Given    []string // some record, this or another, holds one of these phrases
+	AtLeast  int      // the message comes this many times
 	// Confidence defaults to Confirmed.
 	Confidence Confidence
 }
@@ -93,8 +127,17 @@ type Finding struct {
 	Detail string
 	Proof  []Quotation
 	Facts  Facts
-	// Last is the newest record that shows the fault, so that later success can cancel it.
+	// Last is the newest record that shows the fault, so that later success can cancel it. Without
+	// one, a confirmed finding rests on live state and a weaker one on configuration alone.
 	Last *evidence.Record
+	Path []Hop // the network path, when one of its hops is at fault
+}
+
+// Hop is one step of a network path.
+type Hop struct {
+	Name    string `json:"name"`
+	Outcome string `json:"outcome"` // open, blocked or unknown
+	Detail  string `json:"detail,omitempty"`
 }
 
 // Quotation is a piece of the input.

@@ -1,0 +1,138 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// maxQuotations keeps a proof short enough to read on a phone.
+const maxQuotations = 4
+
+// candidate is all that one rule found, once later success has cancelled what it can.
+type candidate struct {
+	rule *rules.Rule
+	rules.Finding
+}
+
+// configurationOnly reports whether nothing was seen to fail in this way.
+func (c *candidate) configurationOnly() bool { return c.Last == nil && c.Confidence != rules.Confirmed }
+
+// gather runs the rules and keeps, in their order, those with a finding that still stands.
+func gather(catalogue []*rules.Rule, e *evidence.Evidence, p progress) []*candidate {
+	var candidates []*candidate
+	for _, rule := range catalogue {
+		findings := slices.DeleteFunc(rule.Check(e), func(f rules.Finding) bool {
+			return f.Last != nil && !rule.AfterReady && p.cancels(rule.Stage, f.Last)
+		})
+		if len(findings) == 0 {
+			continue
+		}
+		slices.SortStableFunc(findings, func(a, b rules.Finding) int { return byConfidence(a.Confidence, b.Confidence) })
+		c := &candidate{rule: rule, Finding: findings[0]}
+		for _, finding := range findings[1:] {
+			c.absorb(finding)
+		}
+		candidates = append(candidates, c)
+	}
+	return candidates
+}
+
+// absorb adds another finding of the same fault. Where configuration and behaviour agree, it is confirmed.
+func (c *candidate) absorb(other rules.Finding) {
+	own := c.Finding
+	if own.Confidence != rules.Possible && other.Confidence != rules.Possible &&
+		(c.configurationOnly() && (other.Last != nil || other.Confidence == rules.Confirmed) || own.Last != nil && other.Last == nil) {
+		c.Confidence = rules.Confirmed
+	}
+	// Configuration names things exactly, where a message only mentions them.
+	if own.Last != nil && other.Last == nil {
+		own, other = other, own
+	}
+	c.Facts, c.Detail = own.Facts.Or(other.Facts), cmp.Or(own.Detail, other.Detail)
+	c.Last = cmp.Or(own.Last, other.Last)
+	if c.Path = own.Path; c.Path == nil {
+		c.Path = other.Path
+	}
+	c.Proof = joinProof(own, other)
+}
+
+// joinProof puts what a program said before what configuration shows.
+func joinProof(a, b rules.Finding) []rules.Quotation {
+	if a.Last == nil && b.Last != nil {
+		a, b = b, a
+	}
+	proof := slices.Clone(a.Proof)
+	for _, quotation := range b.Proof {
+		if len(proof) < maxQuotations && !slices.Contains(proof, quotation) {
+			proof = append(proof, quotation)
+		}
+	}
+	return proof
+}
+
+func byConfidence(a, b rules.Confidence) int {
+	switch {
+	case a.Outranks(b):
+		return -1
+	case b.Outranks(a):
+		return 1
+	}
+	return 0
+}
+
+// refine replaces each broad cause with the narrower ones that account for it.
+func refine(candidates []*candidate, catalogue []*rules.Rule) []*candidate {
+	replaced := map[*candidate]bool{}
+	for _, narrow := range candidates {
+		if narrow.Confidence == rules.Possible {
+			continue
+		}
+		broader := refinedBy(narrow.rule, catalogue)
+		for _, broad := range candidates {
+			if broader[broad.rule.ID] {
+				narrow.narrow(broad)
+				replaced[broad] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(candidates, func(c *candidate) bool { return replaced[c] })
+}
+
+// narrow takes over a broader finding. One that merely rests on the same log adds no certainty.
+func (c *candidate) narrow(broad *candidate) {
+	if c.Last == nil {
+		c.absorb(broad.Finding)
+		return
+	}
+	c.Facts, c.Proof = c.Facts.Or(broad.Facts), joinProof(c.Finding, broad.Finding)
+}
+
+// refinedBy returns the causes that a rule narrows down, directly or through others.
+func refinedBy(rule *rules.Rule, catalogue []*rules.Rule) map[rules.ID]bool {
+	broader := map[rules.ID]bool{}
+	for queue := slices.Clone(rule.Refines); len(queue) > 0; queue = queue[1:] {
+		if id := queue[0]; !broader[id] {
+			broader[id] = true
+			if i := slices.IndexFunc(catalogue, func(r *rules.Rule) bool { return r.ID == id }); i >= 0 {
+				queue = append(queue, catalogue[i].Refines...)
+			}
+		}
+	}
+	return broader
+}
+
+// report renders the candidate, with its fix filled in.
+func (c *candidate) report(known rules.Facts) Finding {
+	// A message may mention another region or account, such as a registry's.
+	facts := rules.Facts{Partition: known.Partition, Account: known.Account, Region: known.Region}.Or(c.Facts).Or(known)
+	fix := c.rule.Fix(facts)
+	fix.Link = cmp.Or(fix.Link, c.rule.Link)
+	fix.Commands = append([]string{}, fix.Commands...)
+	return Finding{
+		ID: c.rule.ID, Stage: c.rule.Stage, Title: c.rule.Title, Explanation: c.rule.Explanation, Transient: c.rule.Transient,
+		Confidence: c.Confidence, Detail: c.Detail, Evidence: append([]rules.Quotation{}, c.Proof...), Fix: fix, Path: c.Path,
+	}
+}

@@ -1,0 +1,175 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// Diagnose names the root cause that the evidence proves, or says what to look at next.
+func Diagnose(e *evidence.Evidence) Report {
+	w := weigh(e, rules.Catalogue())
+	cause := w.rootCause()
+	report := Report{
+		SchemaVersion: SchemaVersion, Subject: e.Subject,
+		Consequences: []Finding{}, OtherFindings: []Finding{}, NextSteps: []string{},
+		Unread: append([]evidence.Unread{}, e.Unread...),
+	}
+	known := rules.FactsAbout(e)
+	for _, c := range w.candidates {
+		switch {
+		case c == cause:
+			report.Cause = new(c.report(known))
+		case cause != nil && follows(c, cause):
+			report.Consequences = append(report.Consequences, c.report(known))
+		default:
+			report.OtherFindings = append(report.OtherFindings, c.report(known))
+		}
+	}
+	symptoms := make([]Finding, len(w.symptoms))
+	for i, symptom := range w.symptoms {
+		symptoms[i] = symptom.report(known)
+	}
+	switch {
+	case cause != nil:
+		report.Verdict, report.Stage = Diagnosed, cause.rule.Stage
+		report.Consequences = append(report.Consequences, symptoms...)
+		report.NextSteps = append(report.NextSteps, narrowingSteps(e, cause, known)...)
+	case w.succeeded():
+		report.Verdict = Healthy
+	default:
+		report.Verdict, report.Stage, report.Symptoms = Undetermined, w.stageReached(), symptoms
+		report.NextSteps = searchSteps(e, report.Stage, symptoms, known)
+	}
+	report.Timeline = timeline(e, w.progress.markers, report)
+	return report
+}
+
+// weighing holds what still stands once success has cancelled what it can.
+type weighing struct {
+	evidence   *evidence.Evidence
+	progress   progress
+	candidates []*candidate // in the order of the catalogue
+	symptoms   []*candidate
+}
+
+func weigh(e *evidence.Evidence, catalogue []*rules.Rule) weighing {
+	w := weighing{evidence: e, progress: measureProgress(e)}
+	// Refinement comes first: a missing route that registration got round still explains a failed pull.
+	w.candidates = slices.DeleteFunc(refine(gather(catalogue, e, w.progress), catalogue), func(c *candidate) bool {
+		return c.Last == nil && !c.rule.AfterReady && w.progress.disproves(c.rule.Stage, c.Confidence)
+	})
+	if !w.progress.working && e.Subject.Kind != resource.SubjectTemplate {
+		w.symptoms = gather(rules.Symptoms(), e, w.progress)
+	}
+	return w
+}
+
+// rootCause returns the earliest finding that no other accounts for, or nil.
+func (w weighing) rootCause() *candidate {
+	eligible := slices.DeleteFunc(slices.Clone(w.candidates), func(c *candidate) bool { return !w.mayBeCause(c) })
+	if slices.ContainsFunc(eligible, func(c *candidate) bool { return c.Confidence != rules.Possible }) {
+		eligible = slices.DeleteFunc(eligible, func(c *candidate) bool { return c.Confidence == rules.Possible })
+	}
+	var cause *candidate
+	for _, c := range eligible {
+		explained := slices.ContainsFunc(eligible, func(other *candidate) bool { return slices.Contains(other.rule.Explains, c.rule.ID) })
+		if !explained && (cause == nil || c.rule.Stage == cause.rule.Stage && c.Confidence.Outranks(cause.Confidence)) {
+			cause = c
+		}
+	}
+	return cause
+}
+
+// mayBeCause rules out findings that are true and yet cannot be why the subject fails.
+func (w weighing) mayBeCause(c *candidate) bool {
+	subject := w.evidence.Subject.Kind
+	switch {
+	case c.rule.Stage == rules.Addon && subject != "" && subject != resource.SubjectAddon:
+		return false
+	case subject == resource.SubjectTemplate:
+		return c.Confidence != rules.Possible
+	case w.progress.working:
+		return c.Confidence == rules.Confirmed && subject != resource.SubjectAddon
+	case c.configurationOnly() && rules.Register.Before(c.rule.Stage) && c.rule.Stage != rules.Addon:
+		// A fault that waits further up the ladder is not what stops the node here.
+		return !slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.rule.ID == rules.NodeNotRegistered })
+	}
+	return true
+}
+
+// follows reports whether a finding is a consequence of the cause, and not a second problem.
+func follows(c, cause *candidate) bool {
+	return slices.Contains(cause.rule.Explains, c.rule.ID) || cause.rule.Stage.Before(c.rule.Stage) && !c.configurationOnly()
+}
+
+// succeeded reports whether there is a sign of success and nothing against it.
+func (w weighing) succeeded() bool {
+	switch w.evidence.Subject.Kind {
+	case resource.SubjectTemplate:
+		return templateChecked(w.evidence)
+	case "":
+	default:
+		return w.progress.working
+	}
+	if slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.Last == nil || s.rule.Stage != rules.Addon }) {
+		return false
+	}
+	if slices.ContainsFunc(w.progress.markers, func(m rules.Marker) bool { return m.Success && !m.Hint && !fatalAfter(w.evidence, m.Record) }) {
+		return true
+	}
+	// A pasted status is often that of something else, shown beside the error for contrast.
+	return len(w.symptoms) == 0 && w.statusIsGood() && !slices.ContainsFunc(w.evidence.Records, isError)
+}
+
+func (w weighing) statusIsGood() bool {
+	e := w.evidence
+	return e.Node.Value.Ready() || slices.ContainsFunc(e.Nodes.Value, resource.Node.Ready) ||
+		slices.ContainsFunc(w.progress.markers, func(m rules.Marker) bool { return m.Success && m.Hint }) ||
+		len(e.Addons.Value) > 0 && !slices.ContainsFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Status != "ACTIVE" })
+}
+
+func fatalAfter(e *evidence.Evidence, success *evidence.Record) bool {
+	return slices.ContainsFunc(e.Records, func(r evidence.Record) bool { return r.Level == evidence.Fatal && success.Before(&r) })
+}
+
+func isError(r evidence.Record) bool {
+	return r.Level >= evidence.Error || r.Has("error") || r.Has("failed")
+}
+
+// templateChecked reports whether enough was read for the absence of findings to mean something.
+func templateChecked(e *evidence.Evidence) bool {
+	mapping := e.Subject.NotEKS || e.AccessEntry.Presence == resource.Present || e.AWSAuth.Presence == resource.Present
+	origins := []resource.Origin{e.Cluster.Origin, e.Subnets.Origin, e.RouteTables.Origin, e.SecurityGroups.Origin, e.UserData.Origin}
+	return mapping && e.Instance.Presence == resource.Present &&
+		!slices.ContainsFunc(origins, func(o resource.Origin) bool { return o.Presence == resource.Unreadable })
+}
+
+// stageReached says where the join stopped when no cause is known, or returns "".
+func (w weighing) stageReached() rules.Stage {
+	switch w.evidence.Subject.Kind {
+	case resource.SubjectLaunch:
+		return rules.Launch
+	case resource.SubjectAddon:
+		return rules.Addon
+	default:
+	}
+	var stage rules.Stage
+	for _, symptom := range w.symptoms {
+		if s := symptom.rule.Stage; s != "" && (stage == "" || s.Before(stage)) {
+			stage = s
+		}
+	}
+	passed := w.progress.passed()
+	if passed != "" && (stage == "" || stage == rules.Register && passed == rules.Launch && w.symptomsAreSilent()) {
+		return passed.Next()
+	}
+	return stage
+}
+
+// symptomsAreSilent reports whether every symptom comes from the cluster and none from a log.
+func (w weighing) symptomsAreSilent() bool {
+	return !slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.Last != nil })
+}

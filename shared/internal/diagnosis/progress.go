@@ -1,0 +1,121 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// progress is how far the join got, by the logs and by the state of the cluster.
+type progress struct {
+	markers []rules.Marker
+	// live is the last stage that the cluster, read after every log, shows to be passed.
+	live rules.Stage
+	// working means that a collector found the subject doing its job.
+	working bool
+	// silent means that the Node exists and its kubelet has stopped reporting, so that an earlier
+	// success says nothing about the present.
+	silent bool
+}
+
+func measureProgress(e *evidence.Evidence) progress {
+	p := progress{markers: rules.Markers(e)}
+	if e.Subject.Kind == resource.SubjectAddon {
+		p.working = addonWorks(e)
+		return p
+	}
+	if e.Node.Presence != resource.Present {
+		return p
+	}
+	node := e.Node.Value
+	ready := node.Condition("Ready")
+	p.working = resource.Working(node, e.Pods.Value)
+	switch {
+	case ready.Status == "Unknown":
+		p.live, p.silent = rules.Launch, true
+	case node.Ready() && !slices.ContainsFunc(e.Pods.Value, networkPodUnready):
+		p.live = rules.CNI
+	default:
+		p.live = rules.Register
+	}
+	if node.Ready() && !ready.LastTransitionTime.IsZero() {
+		becameReady := &evidence.Record{Source: e.Node.File, Time: ready.LastTransitionTime}
+		quotation := rules.Quotation{Source: e.Node.File, Text: ready.Message}
+		p.markers = append(p.markers, rules.Marker{Passed: rules.CNI, Record: becameReady, Quotation: quotation})
+	}
+	return p
+}
+
+func networkPodUnready(pod resource.Pod) bool { return pod.Networking() && !pod.Ready() }
+
+// addonWorks trusts the pods over a DEGRADED status, which EKS is slow to take back.
+func addonWorks(e *evidence.Evidence) bool {
+	i := slices.IndexFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Name == e.Subject.Addon })
+	if i < 0 {
+		return false
+	}
+	addon, pods := e.Addons.Value[i], e.Pods.Value
+	if len(addon.Health.Issues) == 0 && addon.Status == "ACTIVE" {
+		return true
+	}
+	return addon.Status == "DEGRADED" && len(pods) > 0 &&
+		!slices.ContainsFunc(pods, func(p resource.Pod) bool { return !p.Ready() }) &&
+		!slices.ContainsFunc(addon.Health.Issues, func(i resource.HealthIssue) bool { return i.Code != "InsufficientNumberOfReplicas" })
+}
+
+// cancels reports whether later success shows that a logged fault is over.
+func (p progress) cancels(stage rules.Stage, fault *evidence.Record) bool {
+	if covers(p.live, stage) {
+		return true
+	}
+	return slices.ContainsFunc(p.markers, func(m rules.Marker) bool {
+		return !m.Hint && covers(m.Passed, stage) && succeeds(m.Record, fault)
+	})
+}
+
+// disproves reports whether the node has done what a finding without a record says it cannot.
+func (p progress) disproves(stage rules.Stage, confidence rules.Confidence) bool {
+	if covers(p.live, stage) {
+		return true
+	}
+	return confidence != rules.Confirmed && !p.silent &&
+		slices.ContainsFunc(p.markers, func(m rules.Marker) bool { return !m.Hint && covers(m.Passed, stage) })
+}
+
+// passed returns the last stage that anything shows to be passed, or "".
+func (p progress) passed() rules.Stage {
+	stage := p.live
+	for _, marker := range p.markers {
+		if stage.Before(marker.Passed) {
+			stage = marker.Passed
+		}
+	}
+	return stage
+}
+
+// covers reports whether passing one stage implies passing another. A symptom of no particular
+// stage is over once the node is Ready.
+func covers(passed, stage rules.Stage) bool {
+	if stage == "" {
+		stage = rules.CNI
+	}
+	return !passed.Before(stage)
+}
+
+// succeeds reports whether the success came after the fault.
+func succeeds(success, fault *evidence.Record) bool {
+	if success.Time.IsZero() || fault.Time.IsZero() {
+		// The order in which a person pasted two objects is not the order of events.
+		if success.Program == evidence.Kubernetes && success.Object != fault.Object {
+			return false
+		}
+		// Boot scripts often print no time, and run before the kubelet does.
+		bootPrograms := []evidence.Program{evidence.CloudInit, evidence.BootstrapSh, evidence.Nodeadm, evidence.Bottlerocket, evidence.EC2Launch}
+		if success.Source != fault.Source && slices.Contains(bootPrograms, fault.Program) {
+			return true
+		}
+	}
+	return fault.Before(success)
+}

@@ -1,0 +1,80 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// searchSteps says what to look at when there are only symptoms, or not even those.
+func searchSteps(e *evidence.Evidence, stage rules.Stage, symptoms []Finding, known rules.Facts) []string {
+	var steps []string
+	for _, symptom := range symptoms {
+		if symptom.Stage == stage || symptom.Stage == "" {
+			steps = append(steps, symptom.Fix.Summary+" Run: "+strings.Join(symptom.Fix.Commands, "; "))
+		}
+	}
+	if len(steps) == 0 {
+		steps = append(steps, whereToLook(stage))
+	}
+	for _, unread := range e.Unread {
+		if step := "Make " + unread.Source + " readable: " + unread.Remedy; unread.Remedy != "" && !slices.ContainsFunc(steps, endsWith(unread.Remedy)) {
+			steps = append(steps, step)
+		}
+	}
+	if e.Subject.Kind == "" {
+		steps = append(steps, checkStep(known))
+	}
+	return steps
+}
+
+func endsWith(suffix string) func(string) bool {
+	return func(s string) bool { return strings.HasSuffix(s, suffix) }
+}
+
+func whereToLook(stage rules.Stage) string {
+	switch stage {
+	case rules.Launch:
+		return "Read the group's scaling activities: aws autoscaling describe-scaling-activities --max-items 5"
+	case rules.Boot:
+		return "Read the console output, /var/log/cloud-init-output.log and the journal of nodeadm and the kubelet."
+	case rules.Network, rules.Auth, rules.Register:
+		return "Read the kubelet's log from its start: journalctl -u kubelet --no-pager"
+	case rules.Runtime, rules.CNI:
+		return "Read the events of the node's CNI pod, and /var/log/aws-routed-eni/ipamd.log on the node."
+	case rules.Services, rules.Ready:
+		return "Read the Node's conditions and taints, and the log of its kube-proxy pod."
+	case rules.Addon:
+		return "Read the add-on's health issues, and the events and logs of its pods."
+	}
+	return "Nothing here shows how far the node got. Add the console output, the kubelet's journal and ipamd.log, or the EKS log collector's archive."
+}
+
+// narrowingSteps lists the narrower causes that a broad one leaves open.
+func narrowingSteps(e *evidence.Evidence, cause *candidate, known rules.Facts) []string {
+	var narrower []string
+	for _, rule := range rules.Catalogue() {
+		if slices.Contains(rule.Refines, cause.rule.ID) {
+			narrower = append(narrower, string(rule.ID))
+		}
+	}
+	if len(narrower) < 2 {
+		return nil
+	}
+	steps := []string{"This says what fails but not why. Narrower causes (joinwatch explain ID): " + strings.Join(narrower, ", ") + "."}
+	if e.Subject.Kind == "" {
+		steps = append(steps, checkStep(cause.Facts.Or(known)))
+	}
+	return steps
+}
+
+func checkStep(f rules.Facts) string {
+	return "Read the live configuration: " + shellescape.StripUnsafe(shellescape.QuoteCommand([]string{
+		"joinwatch", "check", "--cluster", cmp.Or(f.Cluster, "CLUSTER"), "--instance", cmp.Or(f.InstanceID, "INSTANCE_ID"),
+	}))
+}

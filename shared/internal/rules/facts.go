@@ -1,0 +1,117 @@
+package rules
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
+)
+
+// lazyPattern is a regular expression that is compiled on first use, to keep start-up short.
+type lazyPattern func() *regexp.Regexp
+
+func pattern(expression string) lazyPattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// find returns the first group of the first match that is not empty, or else the whole match.
+func (p lazyPattern) find(text string) string {
+	match := p().FindStringSubmatch(text)
+	if match == nil {
+		return ""
+	}
+	return cmp.Or(cmp.Or(match[1:]...), match[0])
+}
+
+func (p lazyPattern) matches(text string) bool { return p().MatchString(text) }
+
+var mentioned = struct {
+	role, roleARN, account, partition, region, zone, vpc, subnet, securityGroup lazyPattern
+	instance, instanceType, node, image, flag, addon                            lazyPattern
+}{
+	role:          pattern(`:assumed-role/([\w+=,.@-]+)|:role/(?:[\w+=,.@-]+/)*([\w+=.@-]*\w)`),
+	roleARN:       pattern(`arn:aws[a-z-]*:iam::\d{12}:role/[\w+=.@/-]*\w`),
+	account:       pattern(`:(?:iam|sts)::(\d{12}):`),
+	partition:     pattern(`\barn:(aws[a-z-]*):`),
+	region:        pattern(`\b((?:us|eu|ap|sa|ca|me|af|il|mx|cn)(?:-gov|-iso[a-z]?)?-[a-z]{4,9}-\d)[a-z]?\b`),
+	zone:          pattern(`\b(?:us|eu|ap|sa|ca|me|af|il|mx|cn)(?:-gov|-iso[a-z]?)?-[a-z]{4,9}-\d[a-z]\b`),
+	vpc:           pattern(`\bvpc-[0-9a-f]{8,}\b`),
+	subnet:        pattern(`\bsubnet-[0-9a-f]{8,}\b`),
+	securityGroup: pattern(`\bsg-[0-9a-f]{8,}\b`),
+	instance:      pattern(`\bi-[0-9a-f]{8,}\b`),
+	instanceType:  pattern(`\b[a-z]+\d[a-z0-9-]*\.(?:nano|micro|small|medium|\d*x?large|metal(?:-\d+xl)?)\b`),
+	node:          pattern(`\bip-\d+-\d+-\d+-\d+(?:\.[a-z0-9-]+)*`),
+	image:         pattern(`\bimage:? "?([a-z0-9][\w.:-]*/[\w./:@-]*\w)`),
+	flag:          pattern(`(?:^|[\s:'"])(--[a-z][a-z0-9-]+)`),
+	addon:         pattern(`Add-On \([\w-]+:([\w-]+)\)`),
+}
+
+// factsIn reads the identifiers that a message mentions.
+func factsIn(text string) Facts {
+	text = abridge(text)
+	failure := fault.Parse(text)
+	return Facts{
+		Partition: mentioned.partition.find(text), Account: mentioned.account.find(text), Region: mentioned.region.find(text),
+		InstanceID: mentioned.instance.find(text), InstanceType: mentioned.instanceType.find(text),
+		Node: mentioned.node.find(text), Zone: mentioned.zone.find(text),
+		VPC: mentioned.vpc.find(text), Subnet: mentioned.subnet.find(text), SecurityGroup: mentioned.securityGroup.find(text),
+		Role: mentioned.role.find(text), RoleARN: mentioned.roleARN.find(text), Action: failure.Action,
+		Addon: mentioned.addon.find(text), Image: mentioned.image.find(text), Flag: mentioned.flag.find(text), Host: failure.Host,
+	}
+}
+
+// Or fills the empty facts of f from other.
+func (f Facts) Or(other Facts) Facts {
+	// A name and an ARN of two different roles would give a fix that contradicts itself.
+	if f.RoleARN == "" && (f.Role == "" || f.Role == other.Role) {
+		f.Role, f.RoleARN = other.Role, other.RoleARN
+	}
+	return Facts{
+		Partition: cmp.Or(f.Partition, other.Partition), Account: cmp.Or(f.Account, other.Account),
+		Region: cmp.Or(f.Region, other.Region), Cluster: cmp.Or(f.Cluster, other.Cluster), Group: cmp.Or(f.Group, other.Group),
+		InstanceID: cmp.Or(f.InstanceID, other.InstanceID), InstanceType: cmp.Or(f.InstanceType, other.InstanceType),
+		Node: cmp.Or(f.Node, other.Node), Zone: cmp.Or(f.Zone, other.Zone),
+		VPC: cmp.Or(f.VPC, other.VPC), Subnet: cmp.Or(f.Subnet, other.Subnet), SecurityGroup: cmp.Or(f.SecurityGroup, other.SecurityGroup),
+		Role: cmp.Or(f.Role, roleName(f.RoleARN)), RoleARN: f.RoleARN, Action: cmp.Or(f.Action, other.Action),
+		Addon: cmp.Or(f.Addon, other.Addon), Image: cmp.Or(f.Image, other.Image),
+		Flag: cmp.Or(f.Flag, other.Flag), Host: cmp.Or(f.Host, other.Host),
+		Resource: cmp.Or(f.Resource, other.Resource), Actual: cmp.Or(f.Actual, other.Actual), Expected: cmp.Or(f.Expected, other.Expected),
+	}
+}
+
+// FactsAbout returns what the snapshot says of the subject, to fill the gaps in a finding's facts.
+func FactsAbout(e *evidence.Evidence) Facts {
+	subject, instance := e.Subject, e.Instance.Value
+	facts := Facts{
+		Partition: subject.Partition, Account: subject.Account, Region: subject.Region, Addon: subject.Addon,
+		Cluster:    cmp.Or(subject.Cluster, e.Cluster.Value.Name, e.Nodegroup.Value.ClusterName),
+		Group:      cmp.Or(subject.Group, e.Nodegroup.Value.Name),
+		InstanceID: cmp.Or(subject.InstanceID, instance.InstanceID, e.Node.Value.InstanceID()), InstanceType: instance.InstanceType,
+		Node: cmp.Or(e.Node.Value.Metadata.Name, instance.PrivateDNSName), Zone: instance.Placement.AvailabilityZone,
+		VPC: instance.VPCID, Subnet: instance.SubnetID,
+		RoleARN: cmp.Or(e.NodeRole.Value.Arn, e.Nodegroup.Value.NodeRole),
+	}
+	if roles := e.InstanceProfile.Value.Roles; len(roles) > 0 {
+		facts.RoleARN = roles[0].Arn
+	}
+	if len(instance.SecurityGroups) > 0 {
+		facts.SecurityGroup = instance.SecurityGroups[0].GroupID
+	}
+	facts.Role = roleName(facts.RoleARN)
+	return facts
+}
+
+// roleName returns the name in a role's ARN, without the path.
+func roleName(arn string) string { return arn[strings.LastIndexByte(arn, '/')+1:] }
+
+var kubernetesMinor = pattern(`(?:^|[^\d.])1\.(\d+)`)
+
+// minorVersion reads the 31 of "1.31" or "v1.31.2-eks-94953ac".
+func minorVersion(version string) (int, bool) {
+	minor, err := strconv.Atoi(kubernetesMinor.find(version))
+	return minor, err == nil
+}

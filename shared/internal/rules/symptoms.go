@@ -1,0 +1,206 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// NodeNotRegistered is the symptom that rules out every cause which needs a Node.
+const NodeNotRegistered ID = "node-not-registered"
+
+// Symptoms lists what shows that something is wrong without saying what. None is ever named as the
+// cause. The Fix of each is the next thing to look at; the Stage is empty where it could be any.
+func Symptoms() []*Rule { return symptoms }
+
+const troubleshootingGuide = "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"
+
+var symptoms = []*Rule{
+	{
+		ID: "kubelet-exited", Stage: Boot, Title: "the kubelet is not running",
+		// systemd; the kubelet, component-base/cli/run.go; kubeadm, phases/init/waitcontrolplane.go.
+		Signs: []Sign{
+			{Any: []string{
+				"kubelet.service: Main process exited", "kubelet.service: Failed with result", "kubelet.service failed",
+				"Dependency failed for Kubelet", "failed to run Kubelet", "the kubelet isn't running or healthy", "The kubelet is not healthy after",
+			}},
+			{Any: []string{"command failed"}, Where: func(r *evidence.Record) bool { return r.Program == evidence.Kubelet }},
+		},
+		Fix: lookAt("Read the kubelet's last lines before it exits, uncut: the reason may take several lines.",
+			"journalctl -u kubelet --no-pager -n 100"),
+	},
+	{
+		ID: "bootstrap-stopped", Stage: Boot, Title: "a boot unit failed",
+		// systemd, on the console and in the journal.
+		Signs: []Sign{{Any: []string{"Failed to start nodeadm", "nodeadm-config.service: Failed", "nodeadm-run.service: Failed", "Dependency failed for Bottlerocket"}}},
+		Fix: lookAt("Read the lines before the first failed unit.",
+			"journalctl -u nodeadm-config -u nodeadm-run -u cloud-final --no-pager"),
+	},
+	{
+		ID: NodeNotRegistered, Stage: Register, Title: "the Node does not exist",
+		// The kubelet: kubelet.go, kubelet_node_status.go, eviction_manager.go, nodelease.go and csi_plugin.go.
+		Signs: []Sign{
+			{Any: []string{"Error getting node", "Error getting the current node from lister", "failed to get node info", "Failed to get node when trying to set owner ref"}},
+			{Any: []string{"Unable to register node", "Failed to contact API server when waiting for CSINode"}},
+			{Any: []string{".internal not found"}, Programs: []evidence.Program{evidence.Kubelet}},
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if e.Node.Presence != resource.Absent || e.Subject.Kind != resource.SubjectInstance {
+				return nil
+			}
+			return observed("No Node has this instance's provider ID.", Facts{})
+		},
+		Fix: lookAt("Find the kubelet's first error: the one after \"Unable to register node\" says whether the path, the identity or the request is at fault. CNI errors mean nothing until the Node exists.",
+			"journalctl -u kubelet --no-pager | grep -m 5 -E 'Unable to register|Unauthorized|dial tcp|forbidden'"),
+	},
+	{
+		ID: "join-timed-out", Title: "the instances did not join in time",
+		// EKS node group health; eksctl, pkg/eks/nodegroup.go; Karpenter, nodeclaim/lifecycle.
+		Signs: []Sign{{Any: []string{
+			"NodeCreationFailure", "failed to join the kubernetes cluster", "nodes to join the cluster and become ready",
+			"Node not registered with cluster", "terminating due to registration ttl", "new nodes are not joining",
+		}}},
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "This says only that a timer ran out. Read a failing instance's console output and kubelet log.",
+				Commands: []string{
+					command("aws ec2 get-console-output --latest --instance-id %s | joinwatch diagnose -", cmp.Or(f.InstanceID, "INSTANCE_ID")),
+				},
+			}
+		},
+	},
+	{
+		ID: "image-not-pulled", Stage: Runtime, Title: "an image cannot be pulled",
+		// The kubelet, images/image_manager.go.
+		Signs:   []Sign{{Any: []string{"ImagePullBackOff", "ErrImagePull", "Failed to pull image"}}},
+		Inspect: podsThat(func(p resource.Pod) bool { return waitingFor(p, "ImagePullBackOff", "ErrImagePull") }),
+		Fix:     describePod("The pod's \"Failed to pull image\" event ends with the reason."),
+	},
+	{
+		ID: "ipamd-not-ready", Stage: CNI, Title: "aws-node is not ready",
+		// The VPC CNI: cmd/aws-vpc-cni (entrypoint.sh before 1.12), cmd/grpc-health-probe and cmd/aws-k8s-agent.
+		Signs: []Sign{{Any: []string{
+			"Checking for IPAM connectivity", "Retrying waiting for IPAM-D", "Timed out waiting for IPAM daemon", "Failed to wait for IPAM daemon",
+			"timeout: failed to connect service", "Initialization failure:", "dial tcp 127.0.0.1:50051", "ipamd.sock: connect",
+		}}},
+		Inspect: podsThat(func(p resource.Pod) bool { return p.OfDaemonSet("aws-node") && !p.Ready() }),
+		Fix: lookAt("Read ipamd.log on the node: ipamd writes its errors there and not to the pod's log.",
+			"grep -E '\"level\":\"(error|fatal)\"' /var/log/aws-routed-eni/ipamd.log"),
+	},
+	{
+		ID: "cni-not-initialized", Stage: CNI, Title: "the node has no CNI configuration",
+		// The kubelet, kubelet.go and dockershim's cni.go; containerd, cri/server/status.go.
+		Signs: []Sign{{Any: []string{
+			"NetworkPluginNotReady", "cni plugin not initialized", "cni config uninitialized", "no network config found in", "No networks found in",
+		}}},
+		Fix: lookAt("Every node says this until its CNI starts. Check that the Node exists and has a CNI pod; for aws-node, read /var/log/aws-routed-eni/ipamd.log.",
+			"kubectl get nodes", "kubectl get pods --all-namespaces -o wide"),
+	},
+	{
+		ID: "pod-network-failed", Stage: CNI, Title: "pods get no network",
+		// The kubelet, kuberuntime_sandbox.go; the VPC CNI, cmd/routed-eni-cni-plugin and pkg/ipamd/datastore.
+		Signs: []Sign{{Any: []string{
+			"failed to assign an IP address to container", "Failed to create pod sandbox", "Failed create pod sandbox",
+			"failed to setup network for sandbox", "no available IP/Prefix addresses", "no available IP addresses",
+		}}},
+		Fix: lookAt("Read ipamd.log and plugin.log in /var/log/aws-routed-eni, and count the subnet's free addresses.",
+			"aws ec2 describe-subnets --query 'Subnets[].[SubnetId,AvailableIpAddressCount]'"),
+	},
+	{
+		ID: "network-pod-not-ready", Stage: Services, Title: "a network pod is not ready",
+		Inspect: podsThat(func(p resource.Pod) bool { return p.Networking() && !p.OfDaemonSet("aws-node") && !p.Ready() }),
+		Fix:     describePod("Read the pod's events and its previous log."),
+	},
+	{
+		ID: "node-not-ready", Stage: Ready, Title: "the Node is not Ready",
+		Inspect: nodesThat(func(n resource.Node) bool { return n.Condition("Ready").Status != "" && !n.Ready() }),
+		// The kubelet, nodestatus/setters.go.
+		Signs: []Sign{{Any: []string{"Node became not ready", "NodeNotReady", "KubeletNotReady"}}},
+		Fix:   describeNode("Read the Node's conditions and events, then its kubelet log."),
+	},
+	{
+		ID: "node-tainted", Stage: Ready, Title: "the Node still has a start-up taint",
+		Inspect: nodesThat(func(n resource.Node) bool { return len(n.StartupTaints()) > 0 }),
+		Fix:     describeNode("Find the controller that should remove the taint, and read its log."),
+	},
+	{
+		ID: "addon-degraded", Stage: Addon, Title: "an add-on is degraded",
+		// EKS add-on health; Terraform's AWS provider.
+		Signs: []Sign{{Any: []string{"InsufficientNumberOfReplicas", "last state: 'DEGRADED'", "The add-on is unhealthy because"}}},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			var findings []Finding
+			for _, addon := range e.Addons.Value {
+				if slices.Contains([]string{"DEGRADED", "CREATE_FAILED", "UPDATE_FAILED"}, addon.Status) {
+					findings = append(findings, observed(addon.Name+" is "+addon.Status+".", Facts{Addon: addon.Name}, cite(e.Addons.Origin, addon.Status))...)
+				}
+			}
+			return findings
+		},
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "Read the add-on's health issues, then the events of its pods.",
+				Commands: []string{
+					command("aws eks describe-addon --cluster-name %s --addon-name %s", cmp.Or(f.Cluster, "CLUSTER"), cmp.Or(f.Addon, "ADDON")),
+					"kubectl get events -n kube-system",
+				},
+			}
+		},
+	},
+	{
+		ID: "pod-not-running", Stage: Addon, Title: "a pod is not running",
+		// The kubelet, kuberuntime_manager.go; the scheduler, framework/types.go.
+		Signs: []Sign{{Any: []string{"CrashLoopBackOff", "Back-off restarting failed container", "nodes are available:"}}},
+		Inspect: podsThat(func(p resource.Pod) bool {
+			return !p.Networking() && !p.Ready() && p.Status.Phase != "Succeeded" && (p.Status.Phase != "" || len(p.Status.Conditions) > 0)
+		}),
+		Fix: describePod("Read the pod's events and its previous log."),
+	},
+}
+
+func lookAt(summary string, commands ...string) func(Facts) Fix {
+	return func(Facts) Fix { return Fix{Summary: summary, Commands: commands} }
+}
+
+func describePod(summary string) func(Facts) Fix {
+	return func(f Facts) Fix {
+		return Fix{Summary: summary, Commands: []string{command("kubectl describe pod -n kube-system %s", cmp.Or(f.Resource, "POD"))}}
+	}
+}
+
+func describeNode(summary string) func(Facts) Fix {
+	return func(f Facts) Fix {
+		return Fix{Summary: summary, Commands: []string{command("kubectl describe node %s", cmp.Or(f.Node, "NODE"))}}
+	}
+}
+
+func podsThat(fail func(resource.Pod) bool) func(*evidence.Evidence) []Finding {
+	return func(e *evidence.Evidence) []Finding {
+		i := slices.IndexFunc(e.Pods.Value, fail)
+		if i < 0 {
+			return nil
+		}
+		name := e.Pods.Value[i].Metadata.Name
+		return observed("", Facts{Resource: name}, cite(e.Pods.Origin, name))
+	}
+}
+
+func nodesThat(fail func(resource.Node) bool) func(*evidence.Evidence) []Finding {
+	return func(e *evidence.Evidence) []Finding {
+		nodes, origin := nodesIn(e)
+		i := slices.IndexFunc(nodes, fail)
+		if i < 0 {
+			return nil
+		}
+		name := nodes[i].Metadata.Name
+		return observed("", Facts{Node: name}, cite(origin, cmp.Or(name, nodes[i].Condition("Ready").Reason)))
+	}
+}
+
+// waitingFor reports whether one of the pod's containers waits for one of the reasons.
+func waitingFor(pod resource.Pod, reasons ...string) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c resource.ContainerStatus) bool {
+		return c.State.Waiting != nil && slices.Contains(reasons, c.State.Waiting.Reason)
+	})
+}
