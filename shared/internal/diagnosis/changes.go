@@ -1,0 +1,82 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// changes compares the instance with the newest working one of its group. It returns nil when
+// either could not be read, which is not the same as there being no working one.
+func changes(e *evidence.Evidence) *Changes {
+	failing, known := e.Instance.Get()
+	working, looked := e.Peer.Whole()
+	if !known || !looked {
+		return nil
+	}
+	result := &Changes{WorkingInstance: working.InstanceID}
+	if working.InstanceID == "" {
+		return result
+	}
+	before, after := settingsOf(working, e.PeerUserData), settingsOf(failing, e.UserData)
+	for i, was := range before {
+		// An empty value was not read, or was erased when the instance terminated.
+		if is := after[i]; was.value != is.value && was.value != "" && is.value != "" {
+			result.Differences = append(result.Differences, Difference{Setting: was.name, Working: was.value, Failing: is.value})
+		}
+	}
+	return result
+}
+
+type setting struct{ name, value string }
+
+// settingsOf lists what can make one node of a group fail beside another, the likeliest first.
+func settingsOf(instance resource.Instance, userData resource.Source[resource.UserData]) []setting {
+	template, _ := instance.Tags.Lookup("aws:ec2launchtemplate:id")
+	version, _ := instance.Tags.Lookup("aws:ec2launchtemplate:version")
+	if template != "" && version != "" {
+		template += " version " + version
+	}
+	groups := make([]string, len(instance.SecurityGroups))
+	for i, group := range instance.SecurityGroups {
+		groups[i] = group.GroupID
+	}
+	slices.Sort(groups)
+	profile := instance.IAMInstanceProfile.Arn
+	profile = profile[strings.LastIndex(profile, "/")+1:]
+	publicAddress := ""
+	if instance.State.Name == "running" {
+		profile, publicAddress = cmp.Or(profile, "none"), "none"
+		if instance.PublicIPAddress != "" {
+			publicAddress = "assigned"
+		}
+	}
+	return []setting{
+		{"AMI", instance.ImageID},
+		{"launch template", template},
+		{"user data", userDataDigest(userData)},
+		{"instance profile", profile},
+		{"security groups", strings.Join(groups, ", ")},
+		{"subnet", instance.SubnetID},
+		{"zone", instance.Placement.AvailabilityZone},
+		{"public address", publicAddress},
+		{"instance type", instance.InstanceType},
+		{"metadata endpoint", instance.MetadataOptions.HTTPEndpoint},
+		{"metadata tokens", instance.MetadataOptions.HTTPTokens},
+	}
+}
+
+func userDataDigest(source resource.Source[resource.UserData]) string {
+	const shown = 12
+	userData, whole := source.Whole()
+	switch {
+	case !whole:
+		return ""
+	case userData.SHA256 == "":
+		return "none"
+	}
+	return "sha256:" + userData.SHA256[:min(shown, len(userData.SHA256))]
+}
