@@ -1,0 +1,47 @@
+package incident
+
+import (
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// New returns an incident that has not spoken yet, in the cluster of the subject. [Incident.Advance] opens it.
+func New(id string, kind Kind, where resource.Subject) Incident {
+	return Incident{
+		ID: id, Kind: kind, Severity: Warning, State: Open,
+		Partition: where.Partition, Account: where.Account, Region: where.Region, Cluster: where.Cluster,
+	}
+}
+
+// NewBlind opens the notice that a cluster's API cannot be read, with the reason and the steps that mend it.
+func NewBlind(id string, where resource.Subject, why string, fix rules.Fix, since, now time.Time) Incident {
+	return notice(New(id, Blind, where), diagnosis.Finding{
+		ID:          CannotSeeCluster,
+		Title:       "joinwatch cannot see the cluster",
+		Detail:      why,
+		Explanation: "Until its Nodes can be read, only a failure that a node's own logs prove is announced.",
+		Fix:         fix,
+	}, since, now)
+}
+
+// NewTest opens a test alert. It goes to every destination, and resolves once they have it.
+func NewTest(id string, where resource.Subject, now time.Time) Incident {
+	where.Cluster = TestCluster
+	return notice(New(id, Test, where), diagnosis.Finding{
+		ID:     TestAlert,
+		Title:  "this is a test alert",
+		Detail: "It was requested with joinwatch doctor --test-alert.",
+		Fix:    rules.Fix{Summary: "Nothing is wrong. It resolves by itself."},
+	}, now, now)
+}
+
+func notice(i Incident, finding diagnosis.Finding, since, now time.Time) Incident {
+	finding.Confidence = rules.Confirmed
+	i.Cause, i.Since, i.OpenedAt = finding.ID, since, now
+	i.Report = trim(diagnosis.Report{SchemaVersion: diagnosis.SchemaVersion, Verdict: diagnosis.Diagnosed, Cause: &finding})
+	i.speak(Opened, now)
+	return i
+}

@@ -1,0 +1,55 @@
+package watch
+
+import "time"
+
+// SweepInterval is how often a cluster with no open work gets a pass.
+const SweepInterval = 5 * time.Minute
+
+// Cluster is what intake remembers of a cluster between ticks.
+type Cluster struct {
+	Name string `json:"name"`
+	// VPC selects the check queue. It is empty unless the configuration places the cluster's check in a VPC.
+	VPC string `json:"vpc,omitempty"`
+	// Ignored marks a cluster that the configuration leaves out.
+	Ignored     bool      `json:"ignored,omitempty"`
+	FoundAt     time.Time `json:"foundAt"`
+	DescribedAt time.Time `json:"describedAt"`
+	// Listed is set once every instance that was already there has been given a watch.
+	Listed bool `json:"listed,omitempty"`
+}
+
+// Status is what the last pass over a cluster found out about joinwatch's own view of it.
+type Status struct {
+	Cluster  string    `json:"cluster"`
+	LastPass time.Time `json:"lastPass"`
+	// Busy asks for a pass at the next tick even if the cluster has no watch.
+	Busy      bool `json:"busy,omitempty"`
+	Watches   int  `json:"watches"`
+	Incidents int  `json:"incidents"`
+	// Creating is set while the cluster is too new to be judged.
+	Creating bool `json:"creating,omitempty"`
+
+	// BlindPasses counts the passes in a row that could not read the Nodes. Problem says why, and Remedy and
+	// Commands how to mend it.
+	BlindPasses int       `json:"blindPasses,omitempty"`
+	BlindSince  time.Time `json:"blindSince,omitzero"`
+	Problem     string    `json:"problem,omitempty"`
+	Remedy      string    `json:"remedy,omitempty"`
+	Commands    []string  `json:"commands,omitempty"`
+
+	Access Access `json:"access,omitzero"`
+}
+
+// Access is what the check function can reach, as it measured at MeasuredAt.
+type Access struct {
+	MeasuredAt time.Time `json:"measuredAt"`
+	// Reachable is set if the API server answered, even with a refusal.
+	Reachable bool `json:"reachable"`
+	// Refused lists the Kubernetes reads that joinwatch needs and is not granted.
+	Refused []string `json:"refused,omitempty"`
+	// Instances counts the running instances, and SSMOnline those whose agent is online. SSMProblem says why that is
+	// not known.
+	Instances  int    `json:"instances"`
+	SSMOnline  int    `json:"ssmOnline"`
+	SSMProblem string `json:"ssmProblem,omitempty"`
+}

@@ -1,0 +1,111 @@
+// Package watch describes what joinwatch is waiting on: instances, failed launches and add-ons, and their clusters.
+// The JSON forms of its types are stored, so fields may only be added.
+package watch
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// oldAge is the age past which an instance seen for the first time is history rather than news.
+const oldAge = 30 * time.Minute
+
+// Kind says what is watched.
+type Kind string
+
+// The kinds of watch.
+const (
+	Instance     Kind = "instance"      // an instance that should become a working node
+	FailedLaunch Kind = "failed-launch" // a launch that gave no instance, or one that died at once
+	Addon        Kind = "addon"         // an add-on that may be unhealthy
+)
+
+// Watch is one open question about a cluster. Intake creates it, and only check changes it.
+type Watch struct {
+	Cluster string `json:"cluster"`
+	// ID is unique in the cluster: that of the instance, or else of the scaling activity, or from [AddonID].
+	ID   string `json:"id"`
+	Kind Kind   `json:"kind"`
+	// Since is when the instance entered service, the launch failed or the add-on was first seen unhealthy.
+	Since  time.Time `json:"since"`
+	SeenAt time.Time `json:"seenAt"`
+
+	InstanceID       string `json:"instanceId,omitempty"`
+	Group            string `json:"group,omitempty"`
+	AutoScalingGroup string `json:"autoScalingGroup,omitempty"`
+	Addon            string `json:"addon,omitempty"`
+	Launch           Launch `json:"launch,omitzero"`
+
+	// Hold is what keeps the instance out of service, and ReleasedAt is when a lifecycle hook let go of it.
+	Hold       Hold      `json:"hold,omitempty"`
+	ReleasedAt time.Time `json:"releasedAt,omitzero"`
+	// SampledAt is when evidence was last collected, and Command is an SSM command that had not finished by then.
+	SampledAt time.Time `json:"sampledAt,omitzero"`
+	Command   string    `json:"command,omitempty"`
+	// Suspect is a cause that was seen, first at SuspectSince, and has not been acted on.
+	Suspect      rules.ID  `json:"suspect,omitempty"`
+	SuspectSince time.Time `json:"suspectSince,omitzero"`
+	// Incident is the ID of the incident that the watch is part of. An add-on is Folded if it only suffers from it.
+	Incident string `json:"incident,omitempty"`
+	Folded   bool   `json:"folded,omitempty"`
+}
+
+// Hold is a reason for an instance not to be in service yet.
+type Hold string
+
+// The holds.
+const (
+	LifecycleHook Hold = "lifecycle-hook"
+	WarmPool      Hold = "warm-pool"
+)
+
+// Launch is how an instance was launched. Termination erases much of it from EC2.
+type Launch struct {
+	Zone            string `json:"zone,omitempty"`
+	VPC             string `json:"vpc,omitempty"`
+	Subnet          string `json:"subnet,omitempty"`
+	PrivateDNSName  string `json:"privateDnsName,omitempty"`
+	Image           string `json:"image,omitempty"`
+	Type            string `json:"type,omitempty"`
+	Profile         string `json:"profile,omitempty"`
+	TemplateVersion string `json:"templateVersion,omitempty"`
+	Windows         bool   `json:"windows,omitempty"`
+}
+
+// LaunchOf records how an instance was launched.
+func LaunchOf(instance resource.Instance) Launch {
+	version, _ := instance.Tags.Lookup("aws:ec2launchtemplate:version")
+	return Launch{
+		Zone:            instance.Placement.AvailabilityZone,
+		VPC:             instance.VPCID,
+		Subnet:          instance.SubnetID,
+		PrivateDNSName:  instance.PrivateDNSName,
+		Image:           instance.ImageID,
+		Type:            instance.InstanceType,
+		Profile:         instance.IAMInstanceProfile.Arn,
+		TemplateVersion: version,
+		Windows:         strings.EqualFold(instance.Platform, "windows"),
+	}
+}
+
+// AddonID is the ID of the watch on an add-on.
+func AddonID(name string) string { return "addon/" + name }
+
+// Old reports whether the instance had been running for long when it was first seen.
+func (w *Watch) Old() bool { return w.Kind == Instance && w.SeenAt.Sub(w.Since) > oldAge }
+
+// Signature is the same for watches that are likely to fail for the same reason: they were launched alike and got
+// equally far.
+func (w *Watch) Signature(reached rules.Stage) string {
+	parts := []string{string(w.Kind), w.Group, w.Addon, string(reached)}
+	if w.Kind == Instance {
+		parts = append(parts, w.Launch.Zone, w.Launch.Subnet, w.Launch.Image, w.Launch.TemplateVersion, w.Launch.Profile)
+	}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:6])
+}
