@@ -11,9 +11,11 @@ import (
 // The environment variables that the stack sets on the functions.
 const (
 	// EnvName tells the metrics of several deployments apart. It is the name of the stack.
-	EnvName   = "JOINWATCH_DEPLOYMENT"
-	EnvTable  = "JOINWATCH_TABLE"
-	EnvBucket = "JOINWATCH_BUCKET"
+	EnvName = "JOINWATCH_DEPLOYMENT"
+	// EnvAccount is the ID of the account, which Lambda does not tell a function until it is invoked.
+	EnvAccount = "JOINWATCH_ACCOUNT"
+	EnvTable   = "JOINWATCH_TABLE"
+	EnvBucket  = "JOINWATCH_BUCKET"
 	// EnvCheckQueue is the URL of the queue of the check function that runs outside any VPC.
 	EnvCheckQueue = "JOINWATCH_CHECK_QUEUE"
 	// EnvVPCCheckQueues is a JSON object from VPC ID to the URL of that VPC's check queue. It is optional.
@@ -69,6 +71,7 @@ const (
 // Settings are the resources of a deployment, as one function is told of them.
 type Settings struct {
 	Name        string
+	Account     string
 	Table       string
 	Bucket      string
 	CheckQueue  string
@@ -90,6 +93,7 @@ func ReadSettings(getenv func(string) string, required ...string) (Settings, err
 	}
 	settings := Settings{
 		Name:        getenv(EnvName),
+		Account:     getenv(EnvAccount),
 		Table:       getenv(EnvTable),
 		Bucket:      getenv(EnvBucket),
 		CheckQueue:  getenv(EnvCheckQueue),

@@ -61,20 +61,9 @@ func CauseOf(report diagnosis.Report) rules.ID {
 	return report.Cause.ID
 }
 
-// Improves reports whether a diagnosis of a member should replace the incident's own.
-func (i *Incident) Improves(report diagnosis.Report) bool {
-	if i.Revision == 0 || i.Report.Cause == nil {
-		return i.Revision == 0 || report.Cause != nil
-	}
-	return CauseOf(report) == i.Cause && Strength(report) > Strength(i.Report)
-}
-
-// Strength orders reports by how much they prove.
-func Strength(report diagnosis.Report) int {
-	if report.Cause == nil {
-		return 0
-	}
-	return 1 + slices.Index([]rules.Confidence{rules.Possible, rules.Likely, rules.Confirmed}, report.Cause.Confidence)
+// Stronger reports whether a proves more than b.
+func Stronger(a, b diagnosis.Report) bool {
+	return a.Cause != nil && (b.Cause == nil || a.Cause.Confidence.Outranks(b.Cause.Confidence))
 }
 
 // Explain gives the incident a diagnosis. [Incident.Advance] then announces a change of cause.
@@ -95,7 +84,7 @@ func (i *Incident) Advance(seen Observation, now time.Time) {
 		i.Severity = Critical
 	}
 	i.QuietSince = i.quietSince(seen, now)
-	i.Settled = i.Settled || i.Revision > 0 && i.Failing <= before.Failing && !i.awaitsVerdicts(seen)
+	i.Settled = i.Settled || i.Revision > 0 && !i.awaitsVerdicts(seen)
 
 	switch ending := i.ending(seen, now); {
 	case i.Revision == 0:

@@ -86,7 +86,7 @@ type Incident struct {
 	Reason      Reason    `json:"reason"`
 	SpokeAt     time.Time `json:"spokeAt"`
 	SpokenCount int       `json:"spokenCount,omitempty"`
-	// Settled is set once the first wave of failures has stopped growing.
+	// Settled is set once every instance launched before the opening has been judged.
 	Settled       bool     `json:"settled,omitempty"`
 	PreviousCause rules.ID `json:"previousCause,omitempty"`
 	MergedInto    string   `json:"mergedInto,omitempty"`

@@ -12,6 +12,7 @@ import (
 // These bounds keep an incident within one item, even if JSON writes six bytes for each of its own.
 const (
 	maxListed       = 8
+	maxUnread       = 40
 	maxQuotations   = 5
 	maxShortText    = 300
 	maxText         = 1000
@@ -28,7 +29,7 @@ func trim(report diagnosis.Report) diagnosis.Report {
 	report.OtherFindings = first(report.OtherFindings, maxListed, trimMention)
 	report.Symptoms = first(report.Symptoms, maxListed, trimMention)
 	report.NextSteps = first(report.NextSteps, maxListed, func(step string) string { return clip(step, maxText) })
-	report.Unread = first(report.Unread, maxListed, func(unread evidence.Unread) evidence.Unread {
+	report.Unread = first(report.Unread, maxUnread, func(unread evidence.Unread) evidence.Unread {
 		unread.Reason = clip(unread.Reason, maxShortText)
 		return unread
 	})
@@ -71,8 +72,7 @@ func trimMention(finding diagnosis.Finding) diagnosis.Finding {
 
 func quotations(all []rules.Quotation, count, size int) []rules.Quotation {
 	return first(all, count, func(quotation rules.Quotation) rules.Quotation {
-		quotation.Text = clip(quotation.Text, size)
-		return quotation
+		return rules.Quotation{Source: clip(quotation.Source, maxShortText), Line: quotation.Line, Text: clip(quotation.Text, size)}
 	})
 }
 

@@ -21,14 +21,14 @@ const (
 // A tombstone keeps a late or repeated event from opening a closed watch again. It is in a partition of its own, so
 // that a pass does not pay to read it.
 type tombstone struct {
-	ClosedAt time.Time `json:"closedAt"`
+	Since time.Time `json:"since"` // of the watch that closed
 }
 
 func watchPartition(cluster string) string { return "watches#" + cluster }
 func watchKey(w watch.Watch) Key           { return Key{watchPartition(w.Cluster), w.ID} }
 func tombstoneKey(w watch.Watch) Key       { return Key{"tombstones#" + w.Cluster, w.ID} }
 
-// AddWatches creates those watches that are not open already, and were not closed after they began. An instance can
+// AddWatches creates those watches that are not open already, and begin later than any that was closed. An instance can
 // so be watched again when it leaves a warm pool or is restarted. It returns how many it created.
 func (s *Store) AddWatches(ctx context.Context, watches []watch.Watch) (int, error) {
 	fresh, err := s.unseen(ctx, watches)
@@ -75,7 +75,7 @@ func (s *Store) unseen(ctx context.Context, watches []watch.Watch) ([]watch.Watc
 	if err != nil {
 		return nil, err
 	}
-	// A watch decodes as a tombstone with no time, which is all that is needed of it.
+	// A watch decodes as a tombstone too, which is all that is needed of it here.
 	tombstones, err := decode[tombstone](items)
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func (s *Store) unseen(ctx context.Context, watches []watch.Watch) ([]watch.Watc
 	}
 	return slices.DeleteFunc(slices.Collect(maps.Values(newest)), func(w watch.Watch) bool {
 		_, open := found[watchKey(w)]
-		return open || !w.Since.After(found[tombstoneKey(w)].ClosedAt)
+		return open || !w.Since.After(found[tombstoneKey(w)].Since)
 	}), nil
 }
 
@@ -106,15 +106,15 @@ func (s *Store) SaveWatches(ctx context.Context, watches []watch.Watch) error {
 	return putAll(ctx, s.table, watches, watchKey, time.Time{})
 }
 
-// CloseWatches replaces watches with tombstones. The time is that of the state on which they were closed.
-func (s *Store) CloseWatches(ctx context.Context, watches []watch.Watch, at time.Time) error {
+// CloseWatches replaces watches with tombstones.
+func (s *Store) CloseWatches(ctx context.Context, watches []watch.Watch) error {
 	if len(watches) == 0 {
 		return nil
 	}
 	items := make([]Item, len(watches))
 	for i, w := range watches {
 		var err error
-		if items[i], err = encode(tombstoneKey(w), tombstone{ClosedAt: at}, at.Add(tombstoneLifetime)); err != nil {
+		if items[i], err = encode(tombstoneKey(w), tombstone{Since: w.Since}, s.now().Add(tombstoneLifetime)); err != nil {
 			return err
 		}
 	}

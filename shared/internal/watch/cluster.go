@@ -8,8 +8,6 @@ const SweepInterval = 5 * time.Minute
 // Cluster is what intake remembers of a cluster between ticks.
 type Cluster struct {
 	Name string `json:"name"`
-	// VPC selects the check queue. It is empty unless the configuration places the cluster's check in a VPC.
-	VPC string `json:"vpc,omitempty"`
 	// Ignored marks a cluster that the configuration leaves out.
 	Ignored     bool      `json:"ignored,omitempty"`
 	FoundAt     time.Time `json:"foundAt"`
@@ -23,7 +21,9 @@ type Status struct {
 	Cluster  string    `json:"cluster"`
 	LastPass time.Time `json:"lastPass"`
 	// Busy asks for a pass at the next tick even if the cluster has no watch.
-	Busy      bool `json:"busy,omitempty"`
+	Busy bool `json:"busy,omitempty"`
+	// Resting asks for no more than the sweep: the cluster cannot be seen, and has launched nothing lately.
+	Resting   bool `json:"resting,omitempty"`
 	Watches   int  `json:"watches"`
 	Incidents int  `json:"incidents"`
 	// Creating is set while the cluster is too new to be judged.
@@ -47,8 +47,8 @@ type Access struct {
 	Reachable bool `json:"reachable"`
 	// Refused lists the Kubernetes reads that joinwatch needs and is not granted.
 	Refused []string `json:"refused,omitempty"`
-	// Instances counts the running instances, and SSMOnline those whose agent is online. SSMProblem says why that is
-	// not known.
+	// Instances counts those of the newest hundred that can run the SSM agent, and SSMOnline those whose agent is
+	// online. SSMProblem says why that is not known.
 	Instances  int    `json:"instances"`
 	SSMOnline  int    `json:"ssmOnline"`
 	SSMProblem string `json:"ssmProblem,omitempty"`

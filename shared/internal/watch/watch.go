@@ -3,8 +3,11 @@
 package watch
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,10 +47,12 @@ type Watch struct {
 	// Hold is what keeps the instance out of service, and ReleasedAt is when a lifecycle hook let go of it.
 	Hold       Hold      `json:"hold,omitempty"`
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
-	// SampledAt is when evidence was last collected, and Command is an SSM command that had not finished by then.
-	SampledAt time.Time `json:"sampledAt,omitzero"`
-	Command   string    `json:"command,omitempty"`
-	// Suspect is a cause that was seen, first at SuspectSince, and has not been acted on.
+	// SampledAt is when evidence was last collected, and SampledStage how far the instance had got by then. Command is
+	// an SSM command that had not finished.
+	SampledAt    time.Time   `json:"sampledAt,omitzero"`
+	SampledStage rules.Stage `json:"sampledStage,omitempty"`
+	Command      string      `json:"command,omitempty"`
+	// Suspect is the cause that the last sample showed, as has every one since SuspectSince.
 	Suspect      rules.ID  `json:"suspect,omitempty"`
 	SuspectSince time.Time `json:"suspectSince,omitzero"`
 	// Incident is the ID of the incident that the watch is part of. An add-on is Folded if it only suffers from it.
@@ -79,7 +84,7 @@ type Launch struct {
 
 // LaunchOf records how an instance was launched.
 func LaunchOf(instance resource.Instance) Launch {
-	version, _ := instance.Tags.Lookup("aws:ec2launchtemplate:version")
+	_, version := instance.LaunchTemplate()
 	return Launch{
 		Zone:            instance.Placement.AvailabilityZone,
 		VPC:             instance.VPCID,
@@ -89,8 +94,31 @@ func LaunchOf(instance resource.Instance) Launch {
 		Type:            instance.InstanceType,
 		Profile:         instance.IAMInstanceProfile.Arn,
 		TemplateVersion: version,
-		Windows:         strings.EqualFold(instance.Platform, "windows"),
+		Windows:         instance.Windows(),
 	}
+}
+
+// Restore puts back into an instance what termination erased.
+func (l Launch) Restore(instance resource.Instance) resource.Instance {
+	instance.Placement.AvailabilityZone = cmp.Or(instance.Placement.AvailabilityZone, l.Zone)
+	instance.VPCID = cmp.Or(instance.VPCID, l.VPC)
+	instance.SubnetID = cmp.Or(instance.SubnetID, l.Subnet)
+	instance.PrivateDNSName = cmp.Or(instance.PrivateDNSName, l.PrivateDNSName)
+	instance.ImageID = cmp.Or(instance.ImageID, l.Image)
+	instance.InstanceType = cmp.Or(instance.InstanceType, l.Type)
+	instance.IAMInstanceProfile.Arn = cmp.Or(instance.IAMInstanceProfile.Arn, l.Profile)
+	if l.Windows {
+		instance.Platform = "windows"
+	}
+	return instance
+}
+
+// DiedAtLaunch reports whether EC2 gave up on an instance, as against its being reclaimed, stopped or scaled in.
+func DiedAtLaunch(instance resource.Instance) bool {
+	return !instance.Live() && slices.ContainsFunc([]string{
+		"Client.InternalError", "Client.InvalidKMSKey", "Client.InvalidSnapshot", "Client.VolumeLimitExceeded",
+		"Server.InsufficientInstanceCapacity", "Server.InternalError",
+	}, func(code string) bool { return strings.HasPrefix(instance.StateReason.Code, code) })
 }
 
 // AddonID is the ID of the watch on an add-on.
@@ -102,7 +130,7 @@ func (w *Watch) Old() bool { return w.Kind == Instance && w.SeenAt.Sub(w.Since) 
 // Signature is the same for watches that are likely to fail for the same reason: they were launched alike and got
 // equally far.
 func (w *Watch) Signature(reached rules.Stage) string {
-	parts := []string{string(w.Kind), w.Group, w.Addon, string(reached)}
+	parts := []string{string(w.Kind), w.Group, w.Addon, string(reached), strconv.FormatBool(w.Old())}
 	if w.Kind == Instance {
 		parts = append(parts, w.Launch.Zone, w.Launch.Subnet, w.Launch.Image, w.Launch.TemplateVersion, w.Launch.Profile)
 	}

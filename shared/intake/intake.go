@@ -1,0 +1,138 @@
+// Package intake turns AWS events and the tick into watches, and pokes check for the clusters that need a pass.
+package intake
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/joinwatch/joinwatch/internal/deployment"
+	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/metrics"
+	"github.com/joinwatch/joinwatch/shared/internal/queue"
+	"github.com/joinwatch/joinwatch/shared/internal/redact"
+	"github.com/joinwatch/joinwatch/shared/internal/store"
+)
+
+// Dependencies are what a Handler works with. Metrics and Log may be nil.
+type Dependencies struct {
+	Config  *config.Config
+	Account cloud.Account
+	Store   *store.Store
+	// CheckQueue returns the queue of the check function in a VPC, or for "" of the one outside any.
+	CheckQueue func(vpcID string) queue.Sender
+	Metrics    *metrics.Recorder
+	Log        *slog.Logger
+	Now        func() time.Time
+}
+
+// Handler is the intake function.
+type Handler struct {
+	deps Dependencies
+
+	// What follows only saves calls while the process lives.
+	mu sync.Mutex
+	// foreignGroups holds the Auto Scaling groups that belong to no cluster, with when that was found.
+	foreignGroups map[string]time.Time
+	// listed holds the launch times of the recent instances that the last tick gave a watch.
+	listed map[string]time.Time
+}
+
+// New returns a Handler.
+func New(deps Dependencies) *Handler {
+	deps.Log = cmp.Or(deps.Log, slog.New(slog.DiscardHandler))
+	return &Handler{deps: deps, foreignGroups: map[string]time.Time{}}
+}
+
+// FromEnvironment returns the Handler of a deployed function.
+func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
+	settings, err := deployment.ReadSettings(os.Getenv, deployment.EnvTable, deployment.EnvCheckQueue)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.FromEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	aws, err := awsconfig.LoadDefaultConfig(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	queues := sqs.NewFromConfig(aws)
+	return New(Dependencies{
+		Config: cfg.For(settings.Account, aws.Region),
+		Account: cloud.Account{
+			Region: aws.Region, EC2: ec2.NewFromConfig(aws), EKS: eks.NewFromConfig(aws), AutoScaling: autoscaling.NewFromConfig(aws),
+		},
+		Store: store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(aws), settings.Table, time.Now), time.Now),
+		CheckQueue: func(vpcID string) queue.Sender {
+			return queue.SQS{Client: queues, URL: settings.CheckQueueFor(vpcID)}
+		},
+		Metrics: metrics.NewRecorder(os.Stdout, settings.Name),
+		Log:     log,
+		Now:     time.Now,
+	}), nil
+}
+
+// Handle takes a batch of EventBridge events, and reports those that should be delivered again. An event that cannot
+// be read is logged and counted instead, and so is a failed tick: the next one is its retry.
+func (h *Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+
+	byKind := map[eventKind][]event{}
+	for _, record := range batch.Records {
+		parsed, err := parseEvent(record.Body)
+		if err != nil {
+			h.deps.Log.WarnContext(ctx, "event ignored", "error", err, "body", excerpt(record.Body))
+			h.deps.Metrics.Count(deployment.BadMessages, 1)
+			continue
+		}
+		parsed.messageID = record.MessageId
+		byKind[parsed.kind] = append(byKind[parsed.kind], parsed)
+	}
+
+	var response events.SQSEventResponse
+	for _, step := range []struct {
+		kind   eventKind
+		handle func(context.Context, []event) error
+	}{{launchEvent, h.watchLaunches}, {addonEvent, h.watchAddons}} {
+		if len(byKind[step.kind]) == 0 {
+			continue
+		}
+		if err := step.handle(ctx, byKind[step.kind]); err != nil {
+			h.deps.Log.ErrorContext(ctx, "events will be retried", "count", len(byKind[step.kind]), "error", err)
+			for _, failed := range byKind[step.kind] {
+				response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: failed.messageID})
+			}
+		}
+	}
+	if ticks := byKind[tickEvent]; len(ticks) > 0 {
+		if err := h.tick(ctx, ticks); err != nil {
+			h.deps.Log.ErrorContext(ctx, "tick incomplete", "error", err)
+		}
+	}
+	if err := h.deps.Metrics.Flush(h.deps.Now()); err != nil {
+		h.deps.Log.WarnContext(ctx, "metrics lost", "error", err)
+	}
+	return response, nil
+}
+
+func excerpt(body string) string {
+	const limit = 2000
+	body = redact.Text(body)
+	return body[:min(len(body), limit)]
+}
