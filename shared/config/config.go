@@ -37,6 +37,8 @@ type Cluster struct {
 	// Endpoint and CertificateAuthority (base64 PEM) describe a cluster that is not EKS.
 	Endpoint             string `yaml:"endpoint"`
 	CertificateAuthority string `yaml:"certificateAuthority"`
+	// SkipAccessEntry stops the stack from creating an access entry, for a cluster that has one or cannot.
+	SkipAccessEntry bool `yaml:"skipAccessEntry"`
 	// Network places the cluster's check function in a VPC.
 	Network  *Network      `yaml:"network"`
 	Deadline time.Duration `yaml:"deadline"`

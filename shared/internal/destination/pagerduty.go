@@ -1,0 +1,84 @@
+package destination
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/alert"
+	"github.com/joinwatch/joinwatch/shared/internal/incident"
+	"github.com/joinwatch/joinwatch/shared/internal/report"
+)
+
+var pagerDutyURLs = map[string]string{
+	"us": "https://events.pagerduty.com/v2/enqueue",
+	"eu": "https://events.eu.pagerduty.com/v2/enqueue",
+}
+
+// maxSummaryLength is in characters, and keeps any text within PagerDuty's 1,024 bytes.
+const maxSummaryLength = 256
+
+type pagerDuty struct {
+	http *http.Client
+	url  string
+	key  *secret
+}
+
+type pagerDutyEvent struct {
+	RoutingKey string            `json:"routing_key"`
+	Action     string            `json:"event_action"`
+	DedupKey   string            `json:"dedup_key"`
+	Client     string            `json:"client,omitempty"`
+	Payload    *pagerDutyPayload `json:"payload,omitempty"`
+	Links      []pagerDutyLink   `json:"links,omitempty"`
+}
+
+type pagerDutyPayload struct {
+	Summary   string            `json:"summary"`
+	Source    string            `json:"source"`
+	Severity  incident.Severity `json:"severity"`
+	Component string            `json:"component"`
+	Group     string            `json:"group,omitempty"`
+	Class     string            `json:"class"`
+	Details   struct {
+		Alert string `json:"alert"`
+	} `json:"custom_details"`
+}
+
+type pagerDutyLink struct {
+	Href string `json:"href"`
+	Text string `json:"text"`
+}
+
+// Send only resolves an incident that opened and closed unheard: a trigger would wake someone for nothing, and the
+// resolve ends a page whose sending was never recorded.
+func (p *pagerDuty) Send(ctx context.Context, a alert.Alert, thread Thread) (Thread, error) {
+	event := pagerDutyEvent{Action: "resolve", DedupKey: stableKey(a)}
+	if i := &a.Incident; !i.State.Closed() {
+		event.Action, event.Client = "trigger", "joinwatch"
+		event.Payload = &pagerDutyPayload{
+			Summary:   report.Clip(a.Title(), maxSummaryLength),
+			Source:    report.Line(i.Account + "/" + i.Region + "/" + i.Cluster),
+			Severity:  i.Severity,
+			Component: report.Line(i.Cluster),
+			Group:     report.Line(report.Clip(strings.Join(i.GroupNames(), ", "), maxSummaryLength)),
+			Class:     string(i.Cause),
+		}
+		event.Payload.Details.Alert = a.Text()
+		for _, link := range a.Links() {
+			event.Links = append(event.Links, pagerDutyLink{Href: link.URL, Text: link.Label})
+		}
+	}
+	return thread, p.key.use(ctx, func(key string) error {
+		event.RoutingKey = key
+		return post(ctx, p.http, "PagerDuty", p.url, event)
+	})
+}
+
+// stableKey outlives a change of cause. The opening time tells apart incidents of the same number from another
+// deployment, or from `joinwatch watch`.
+func stableKey(a alert.Alert) string {
+	i := &a.Incident
+	return fmt.Sprintf("joinwatch/%s/%s/%s/%d", i.Account, i.Region, i.ID, i.OpenedAt.Unix())
+}
