@@ -9,6 +9,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [list]
@@ -40,9 +43,6 @@ rules:
     resources: [configmaps]
     resourceNames: [amazon-vpc-cni, aws-auth]
     verbs: [get]
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

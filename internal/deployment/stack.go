@@ -14,3 +14,9 @@ const (
 	// OutputVPCCheckQueues has the form of EnvVPCCheckQueues, and exists only with a check function in a VPC.
 	OutputVPCCheckQueues = "VpcCheckQueues"
 )
+
+// The two ways in which the configuration reaches a function: the path of a file, or its text.
+const (
+	EnvConfigFile = "JOINWATCH_CONFIG_FILE"
+	EnvConfig     = "JOINWATCH_CONFIG"
+)

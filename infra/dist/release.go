@@ -1,0 +1,89 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A release is gathered in memory, so that a failed build leaves the last release as it was.
+type release struct {
+	version string
+	files   []file
+}
+
+type file struct {
+	name    string
+	content []byte
+}
+
+// archived is the time of every member, so that equal programs give equal archives.
+var archived = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+func (r *release) add(suffix string, content []byte) {
+	r.files = append(r.files, file{"joinwatch_" + r.version + "_" + suffix, content})
+}
+
+// addZip and addTar add an archive that holds one program, at its top.
+func (r *release) addZip(label, path string) error {
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	header := &zip.FileHeader{Name: filepath.Base(path), Method: zip.Deflate, Modified: archived}
+	header.SetMode(0o755)
+	member, err := writer.CreateHeader(header)
+	if err != nil {
+		return err
+	}
+	_, err = member.Write(program)
+	err = errors.Join(err, writer.Close())
+	r.add(label+".zip", archive.Bytes())
+	return err
+}
+
+func (r *release) addTar(label, path string) error {
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	compressor := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(compressor)
+	if err := writer.WriteHeader(&tar.Header{Name: filepath.Base(path), Mode: 0o755, Size: int64(len(program)), ModTime: archived}); err != nil {
+		return err
+	}
+	_, err = writer.Write(program)
+	err = errors.Join(err, writer.Close(), compressor.Close())
+	r.add(label+".tar.gz", archive.Bytes())
+	return err
+}
+
+// write replaces dir with the files and their checksums, in the form that sha256sum -c reads, and lists them.
+func (r *release) write(dir string, listing io.Writer) error {
+	var sums bytes.Buffer
+	for _, file := range r.files {
+		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(file.content), file.name)
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
+		return err
+	}
+	for _, file := range append(r.files, file{"checksums.txt", sums.Bytes()}) {
+		path := filepath.Join(dir, file.name)
+		if err := os.WriteFile(path, file.content, 0o644); err != nil {
+			return err
+		}
+		fmt.Fprintln(listing, path)
+	}
+	return nil
+}

@@ -1,0 +1,338 @@
+package infra_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/assertions"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/joinwatch/joinwatch/infra"
+	"github.com/joinwatch/joinwatch/infra/internal/synth"
+)
+
+// everything uses each setting that the stack reads.
+const everything = `
+clusters:
+  - {name: prod, network: {vpcId: vpc-0123456789abcdef0, subnetIds: [subnet-0123456789abcdef0]}}
+  - {name: batch, network: {vpcId: vpc-0123456789abcdef0, subnetIds: [subnet-0123456789abcdef1]}, skipAccessEntry: true}
+  - {name: dev, network: {vpcId: vpc-0123456789abcdef1, subnetIds: [subnet-0123456789abcdef2], securityGroupIds: [sg-0123456789abcdef0]}}
+destinations:
+  - {name: chat, slack: {channel: "#nodes", tokenSecret: joinwatch/slack}}
+  - {name: pager, pagerDuty: {routingKeySecret: "arn:aws:secretsmanager:eu-west-1:111122223333:secret:pager-AbCdEf"}}
+  - {name: audit, sns: {topicArn: "arn:aws:sns:eu-west-1:111122223333:audit"}}
+deployment:
+  topicArn: arn:aws:sns:eu-west-1:111122223333:alerts
+  alarmTopicArn: arn:aws:sns:eu-west-1:111122223333:alarms
+  kmsKeyArn: arn:aws:kms:eu-west-1:111122223333:key/11111111-2222-3333-4444-555555555555
+  secretKmsKeyArns: [arn:aws:kms:eu-west-1:111122223333:key/11111111-2222-3333-4444-666666666666]
+  permissionsBoundaryArn: arn:aws:iam::111122223333:policy/platform/boundary
+  evidenceDays: 7
+  logDays: 14
+`
+
+func TestMain(m *testing.M) {
+	defer jsii.Close()
+	m.Run()
+}
+
+type object = map[string]any
+
+// A stack is a synthesized template that has passed cdk-nag and the CDK's validation.
+type stack struct {
+	t    *testing.T
+	dir  string
+	text string
+}
+
+// standIns are functions that need no compiling.
+func standIns(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, name := range []string{"intake", "check", "notify"} {
+		if err := os.Mkdir(filepath.Join(dir, name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, name, "bootstrap"), []byte(name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func withConfig(t *testing.T, config string) func(awscdk.App) error {
+	t.Helper()
+	t.Setenv("CDK_DEFAULT_ACCOUNT", "")
+	return func(app awscdk.App) error {
+		return infra.AddStacks(app, infra.Props{Config: []byte(config), FunctionsDir: standIns(t)})
+	}
+}
+
+func synthesize(t *testing.T, name string, add func(awscdk.App) error) stack {
+	t.Helper()
+	dir := t.TempDir()
+	if err := synth.Checked(dir, add); err != nil {
+		t.Fatal(err)
+	}
+	return stack{t: t, dir: dir}.sibling(name)
+}
+
+func (s stack) sibling(name string) stack {
+	s.t.Helper()
+	text, err := os.ReadFile(filepath.Join(s.dir, name+".template.json"))
+	var compact bytes.Buffer
+	if err := errors.Join(err, json.Compact(&compact, text)); err != nil {
+		s.t.Fatal(err)
+	}
+	s.text = compact.String()
+	return s
+}
+
+// has checks how many resources of a type have some properties.
+func (s stack) has(count int, resourceType string, properties object) {
+	s.t.Helper()
+	if got := len(s.find(resourceType, properties)); got != count {
+		s.t.Errorf("%d of %s have %v, want %d", got, resourceType, properties, count)
+	}
+}
+
+func (s stack) find(resourceType string, properties object) map[string]*object {
+	template := assertions.Template_FromString(&s.text, nil)
+	if properties == nil {
+		return *template.FindResources(&resourceType, nil)
+	}
+	return *template.FindResources(&resourceType, object{"Properties": properties})
+}
+
+func (s stack) mentions(texts ...string) {
+	s.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(s.text, text) {
+			s.t.Errorf("the template lacks %s", text)
+		}
+	}
+}
+
+type statement struct {
+	Effect                      string
+	Action, Resource, Condition json.RawMessage
+}
+
+// statements lists what the roles whose logical ID holds a word may do.
+func (s stack) statements(role string) []statement {
+	s.t.Helper()
+	var template struct {
+		Resources map[string]struct {
+			Properties struct {
+				Roles          json.RawMessage
+				PolicyDocument struct{ Statement []statement }
+			}
+		}
+	}
+	if err := json.Unmarshal([]byte(s.text), &template); err != nil {
+		s.t.Fatal(err)
+	}
+	var statements []statement
+	for _, resource := range template.Resources {
+		if strings.Contains(string(resource.Properties.Roles), role) {
+			statements = append(statements, resource.Properties.PolicyDocument.Statement...)
+		}
+	}
+	return statements
+}
+
+// writes lists the actions allowed to a role that are not plain reads.
+func (s stack) writes(role string) []string {
+	var actions []string
+	for _, statement := range s.statements(role) {
+		for _, action := range regexp.MustCompile(`[\w*]+:[\w*]+`).FindAllString(string(statement.Action), -1) {
+			if statement.Effect == "Allow" && !regexp.MustCompile(`^(ec2|eks|iam|autoscaling|ssm):(Describe|List|Get|Simulate)\w+$|^(dynamodb|logs|sqs):\w+$`).MatchString(action) {
+				actions = append(actions, action)
+			}
+		}
+	}
+	slices.Sort(actions)
+	return slices.Compact(actions)
+}
+
+func TestDefaultStack(t *testing.T) {
+	s := synthesize(t, "joinwatch", withConfig(t, ""))
+
+	s.has(3, "AWS::Lambda::Function", object{"Runtime": "provided.al2023", "Architectures": []any{"arm64"}, "ReservedConcurrentExecutions": assertions.Match_Absent()})
+	s.has(3, "AWS::Lambda::EventSourceMapping", object{"FunctionResponseTypes": []any{"ReportBatchItemFailures"}, "ScalingConfig": assertions.Match_AnyValue()})
+	s.has(3, "AWS::SQS::Queue", object{"RedrivePolicy": assertions.Match_AnyValue()})
+	s.has(5, "AWS::SQS::Queue", object{"SqsManagedSseEnabled": true})
+	s.has(3, "AWS::Events::Rule", object{"Targets": []any{object{"DeadLetterConfig": assertions.Match_AnyValue()}}})
+	s.has(1, "AWS::DynamoDB::Table", object{"TimeToLiveSpecification": object{"AttributeName": "expiresAt", "Enabled": true}})
+	s.has(1, "AWS::S3::Bucket", object{"LifecycleConfiguration": object{"Rules": []any{object{"ExpirationInDays": 30}}}})
+	s.has(3, "AWS::Logs::LogGroup", object{"RetentionInDays": 30})
+	s.has(5, "AWS::CloudWatch::Alarm", object{"AlarmActions": assertions.Match_AnyValue()})
+	s.has(1, "AWS::CloudWatch::Alarm", object{"MetricName": "CompletedPasses", "TreatMissingData": "breaching", "ComparisonOperator": "LessThanThreshold"})
+	s.has(1, "AWS::CloudWatch::Dashboard", nil)
+	s.has(1, "AWS::SSM::Document", object{"UpdateMethod": "NewVersion"})
+	s.mentions(`"Service":"cloudwatch.amazonaws.com"`, `"TableName":{"Value"`, `"CheckRoleArn":{"Value"`)
+
+	tlsOnly := object{"PolicyDocument": object{"Statement": assertions.Match_ArrayWith(&[]any{
+		assertions.Match_ObjectLike(&object{"Effect": "Deny", "Condition": object{"Bool": object{"aws:SecureTransport": "false"}}}),
+	})}}
+	s.has(5, "AWS::SQS::QueuePolicy", tlsOnly)
+	s.has(1, "AWS::S3::BucketPolicy", tlsOnly)
+	s.has(1, "AWS::SNS::TopicPolicy", tlsOnly)
+
+	if strings.Contains(s.text, "arn:aws") {
+		t.Error("the template names a partition")
+	}
+	for role, want := range map[string][]string{"IntakeRole": nil, "CheckRole": {"s3:PutObject", "ssm:SendCommand"}, "NotifyRole": {"sns:Publish"}} {
+		if diff := cmp.Diff(want, s.writes(role)); diff != "" {
+			t.Errorf("what %s can change (-want +got):\n%s", role, diff)
+		}
+	}
+	for _, statement := range s.statements("CheckRole") {
+		ownDocument := strings.Contains(string(statement.Resource), `:document/",{"Ref"`)
+		if strings.Contains(string(statement.Action), "SendCommand") && !ownDocument && !strings.Contains(string(statement.Condition), "ssm:resourceTag/") {
+			t.Errorf("SendCommand is allowed on %s", statement.Resource)
+		}
+	}
+}
+
+func TestEverySetting(t *testing.T) {
+	s := synthesize(t, "joinwatch", withConfig(t, everything))
+
+	s.has(5, "AWS::Lambda::Function", object{"Environment": object{"Variables": object{
+		"JOINWATCH_CONFIG_FILE": "/opt/joinwatch.yaml", "JOINWATCH_VPC_CHECK_QUEUES": assertions.Match_AnyValue(),
+	}}})
+	s.has(1, "AWS::Lambda::Function", object{"VpcConfig": object{"SubnetIds": []any{"subnet-0123456789abcdef0", "subnet-0123456789abcdef1"}}})
+	s.has(1, "AWS::Lambda::Function", object{"VpcConfig": object{"SecurityGroupIds": []any{"sg-0123456789abcdef0"}}})
+	s.has(1, "AWS::EC2::SecurityGroup", object{"VpcId": "vpc-0123456789abcdef0"})
+	s.has(2, "AWS::EKS::AccessEntry", object{"KubernetesGroups": []any{"joinwatch"}, "AccessPolicies": assertions.Match_Absent()})
+	s.has(0, "AWS::EKS::AccessEntry", object{"ClusterName": "batch"})
+	s.has(0, "AWS::SNS::Topic", nil)
+	s.has(5, "AWS::CloudWatch::Alarm", object{"AlarmActions": []any{"arn:aws:sns:eu-west-1:111122223333:alarms"}})
+	s.has(7, "AWS::SQS::Queue", object{"KmsMasterKeyId": assertions.Match_AnyValue()})
+	s.has(5, "AWS::Logs::LogGroup", object{"RetentionInDays": 14, "KmsKeyId": assertions.Match_AnyValue()})
+	s.has(3, "AWS::IAM::Role", object{"PermissionsBoundary": assertions.Match_AnyValue()})
+	s.mentions(`:policy/platform/boundary"`, `:secret:joinwatch/slack-??????"`, `:111122223333:audit"`,
+		`"ssm:resourceTag/kubernetes.io/cluster/prod"`, `"lambda:SourceFunctionArn"`, `"ExpirationInDays":7`)
+	for _, role := range []string{"IntakeRole", "CheckRole"} {
+		if slices.Contains(s.writes(role), "secretsmanager:GetSecretValue") {
+			t.Errorf("%s reads secrets", role)
+		}
+	}
+
+	layers, _ := filepath.Glob(filepath.Join(s.dir, "asset.*", "joinwatch.yaml"))
+	if len(layers) != 1 {
+		t.Fatalf("configuration layers: %v", layers)
+	}
+	if text, err := os.ReadFile(layers[0]); err != nil || string(text) != everything {
+		t.Errorf("the layer holds %q, %v", text, err)
+	}
+}
+
+func TestConfigurationNeverReplacesTheTableOrTheBucket(t *testing.T) {
+	before := synthesize(t, "joinwatch", withConfig(t, "ssm: false"))
+	after := synthesize(t, "joinwatch", withConfig(t, everything))
+	if strings.Contains(before.text, "ssm:") || strings.Contains(before.text, "SSM::Document") || strings.Contains(before.text, "SSM_DOCUMENT") {
+		t.Error("something of SSM is left when it is off")
+	}
+	identity := func(s stack, resourceType string, replacing ...string) (text string) {
+		for id, resource := range s.find(resourceType, nil) {
+			text += id
+			for _, property := range replacing {
+				text += fmt.Sprint(" ", (*resource)["Properties"].(object)[property])
+			}
+		}
+		return text
+	}
+	for resourceType, replacing := range map[string][]string{
+		"AWS::DynamoDB::Table": {"TableName", "KeySchema", "LocalSecondaryIndexes"},
+		"AWS::S3::Bucket":      {"BucketName"},
+	} {
+		if was, is := identity(before, resourceType, replacing...), identity(after, resourceType, replacing...); was != is || was == "" {
+			t.Errorf("%s was %q and is %q", resourceType, was, is)
+		}
+	}
+}
+
+func TestEachTargetGetsItsOwnClusters(t *testing.T) {
+	first := synthesize(t, "joinwatch-111122223333-us-east-1", withConfig(t, `
+clusters: [{name: east, region: us-east-1}, {name: china, account: "444455556666"}]
+deployment:
+  permissionsBoundaryArn: arn:aws:iam::111122223333:policy/boundary
+  targets: [{account: "111122223333", region: us-east-1}, {account: "444455556666", region: cn-north-1}]
+`))
+	second := first.sibling("joinwatch-444455556666-cn-north-1")
+	for cluster, s := range map[string]stack{"east": first, "china": second} {
+		s.has(1, "AWS::EKS::AccessEntry", nil)
+		s.has(1, "AWS::EKS::AccessEntry", object{"ClusterName": cluster})
+	}
+	second.mentions(":iam::444455556666:policy/boundary")
+}
+
+func TestPlainTemplate(t *testing.T) {
+	s := synthesize(t, "joinwatch", func(app awscdk.App) error { return infra.AddPlainStack(app, "v1.2.3", nil) })
+	s.has(3, "AWS::Lambda::Function", object{
+		"Code": object{"S3Bucket": object{"Ref": "CodeBucket"}},
+		"Environment": object{"Variables": object{
+			"JOINWATCH_CONFIG":       object{"Ref": "Configuration"},
+			"JOINWATCH_SSM_DOCUMENT": object{"Fn::If": assertions.Match_ArrayWith(&[]any{"UsesSsm"})},
+		}},
+	})
+	s.mentions("joinwatch_v1.2.3_check.zip", `"Resource":{"Ref":"SecretArns"}`, `"Condition":"HasSecretArns"`, "HasPermissionsBoundary")
+	if got := strings.Count(s.text, `"Condition":"UsesSsm"`); got != 2 {
+		t.Errorf("the Ssm parameter switches %d resources, want the document and its policy", got)
+	}
+	if strings.Contains(s.text, "cdk-bootstrap") || strings.Contains(s.text, "cdk-hnb") {
+		t.Error("the template needs the CDK's bootstrap")
+	}
+	if len(s.text) > 51200 {
+		t.Errorf("the template has %d bytes, too many to pass without a bucket", len(s.text))
+	}
+}
+
+func TestTheConstructJoinsAnotherStack(t *testing.T) {
+	s := synthesize(t, "platform", func(app awscdk.App) error {
+		platform := awscdk.NewStack(app, new("platform"), nil)
+		joinwatch, err := infra.New(platform, "Nodes", infra.Props{FunctionsDir: standIns(t)})
+		if err == nil {
+			awscdk.NewCfnOutput(platform, new("Alerts"), &awscdk.CfnOutputProps{Value: joinwatch.Topic.TopicArn()})
+		}
+		return err
+	})
+	s.mentions(`"Outputs":{"Alerts":{"Value":{"Ref":"NodesTopic`)
+}
+
+func TestRefusals(t *testing.T) {
+	const twoTargets = `targets: [{account: "111122223333", region: us-east-1}, {account: "111122223333", region: eu-west-1}]`
+	for want, add := range map[string]func(awscdk.App) error{
+		"unknown key":            withConfig(t, "clustres: []"),
+		"the stack has none":     withConfig(t, "clusters: [{name: a, region: eu-west-1}]"),
+		"does not list":          withConfig(t, "clusters: [{name: a, region: us-west-2}]\ndeployment: {"+twoTargets+"}"),
+		"region of one target":   withConfig(t, "clusters: [{name: a, network: {vpcId: vpc-1, subnetIds: [subnet-1]}}]\ndeployment: {"+twoTargets+"}"),
+		"kmsKeyArn must be in":   withConfig(t, "deployment: {kmsKeyArn: 'arn:aws:kms:eu-west-1:111122223333:key/1', "+twoTargets+"}"),
+		"intake function is not": func(app awscdk.App) error { return infra.AddStacks(app, infra.Props{FunctionsDir: t.TempDir()}) },
+		"plain template holds":   func(app awscdk.App) error { return infra.AddPlainStack(app, "v1", bytes.Repeat([]byte("#"), 3000)) },
+		"AwsSolutions-SQS4": func(app awscdk.App) error {
+			awssqs.NewQueue(awscdk.NewStack(app, new("careless"), nil), new("Queue"), nil)
+			return nil
+		},
+		"alidation": func(app awscdk.App) error {
+			awssqs.NewCfnQueue(awscdk.NewStack(app, new("invalid"), nil), new("Queue"), nil).AddPropertyOverride(new("Colour"), "red")
+			return nil
+		},
+	} {
+		if err := synth.Checked(t.TempDir(), add); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

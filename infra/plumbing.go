@@ -1,0 +1,139 @@
+package infra
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/joinwatch/joinwatch/shared/config"
+)
+
+const (
+	// visibility is well under the six timeouts that AWS advises: a hidden message holds up its
+	// whole cluster or destination, and a repeated one does no harm.
+	visibility  = timeout + 30*time.Second
+	maxReceives = 5.0
+)
+
+// plumbing is what carries events in, pokes along and alerts out.
+type plumbing struct {
+	intakeQueue, checkQueue, notifyQueue awssqs.Queue
+	deadEvents, deadPokes                awssqs.Queue
+	vpcs                                 []vpc
+	topic                                awssns.ITopic
+}
+
+// A vpc has a check function of its own, which serves all its clusters.
+type vpc struct {
+	config.Network
+	queue awssqs.Queue
+}
+
+func (b *builder) addPlumbing() {
+	b.deadEvents = b.addQueue("DeadEvents", nil, nil)
+	b.deadPokes = b.addQueue("DeadPokes", new(true), nil)
+	b.intakeQueue = b.addQueue("IntakeQueue", nil, b.deadEvents)
+	b.checkQueue = b.addQueue("CheckQueue", new(true), b.deadPokes)
+	b.notifyQueue = b.addQueue("NotifyQueue", new(true), b.deadPokes)
+	for _, network := range networks(b.config.Clusters) {
+		b.vpcs = append(b.vpcs, vpc{network, b.addQueue("CheckQueue-"+network.VPCID, new(true), b.deadPokes)})
+	}
+	b.addRules()
+
+	if arn := b.config.Deployment.TopicARN; arn != "" {
+		b.topic = awssns.Topic_FromTopicArn(b.scope, new("Topic"), &arn)
+		return
+	}
+	// Without a customer key the topic has SNS's disk encryption only: alarms cannot publish through aws/sns.
+	b.topic = awssns.NewTopic(b.scope, new("Topic"), &awssns.TopicProps{DisplayName: new("joinwatch"), MasterKey: b.key, EnforceSSL: new(true)})
+}
+
+func (b *builder) addQueue(id string, fifo *bool, deadLetters awssqs.Queue) awssqs.Queue {
+	props := &awssqs.QueueProps{
+		Fifo:            fifo,
+		EnforceSSL:      new(true),
+		Encryption:      awssqs.QueueEncryption_SQS_MANAGED,
+		RetentionPeriod: awscdk.Duration_Days(new(14.0)),
+	}
+	if b.key != nil {
+		props.Encryption, props.EncryptionMasterKey = awssqs.QueueEncryption_KMS, b.key
+		props.DataKeyReuse = awscdk.Duration_Hours(new(1.0))
+	}
+	if deadLetters != nil {
+		props.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: deadLetters, MaxReceiveCount: new(maxReceives)}
+		props.VisibilityTimeout = duration(visibility)
+		props.RetentionPeriod = awscdk.Duration_Days(new(1.0))
+	}
+	return awssqs.NewQueue(b.scope, &id, props)
+}
+
+func (b *builder) addRules() {
+	targets := &[]awsevents.IRuleTarget{
+		awseventstargets.NewSqsQueue(b.intakeQueue, &awseventstargets.SqsQueueProps{DeadLetterQueue: b.deadEvents}),
+	}
+	awsevents.NewRule(b.scope, new("Launches"), &awsevents.RuleProps{
+		Description: new("joinwatch: instances that enter an Auto Scaling group, and launches that fail"),
+		EventPattern: &awsevents.EventPattern{
+			Source:     jsii.Strings("aws.autoscaling"),
+			DetailType: jsii.Strings("EC2 Instance Launch Successful", "EC2 Instance Launch Unsuccessful"),
+		},
+		Targets: targets,
+	})
+	awsevents.NewRule(b.scope, new("Addons"), &awsevents.RuleProps{
+		Description:  new("joinwatch: changes in the health of EKS add-ons"),
+		EventPattern: &awsevents.EventPattern{Source: jsii.Strings("aws.eks"), DetailType: awsevents.Match_Prefix(new("EKS Addon "))},
+		Targets:      targets,
+	})
+	awsevents.NewRule(b.scope, new("Tick"), &awsevents.RuleProps{
+		Description: new("joinwatch: starts the passes, and finds instances that no event announced"),
+		Schedule:    awsevents.Schedule_Rate(duration(time.Minute)),
+		Targets:     targets,
+	})
+}
+
+// networks merges the clusters' networks into one for each VPC, in order of ID.
+func networks(clusters []config.Cluster) []config.Network {
+	byVPC := map[string]config.Network{}
+	for _, cluster := range clusters {
+		if network := cluster.Network; network != nil {
+			merged := byVPC[network.VPCID]
+			byVPC[network.VPCID] = config.Network{
+				VPCID:            network.VPCID,
+				SubnetIDs:        union(merged.SubnetIDs, network.SubnetIDs),
+				SecurityGroupIDs: union(merged.SecurityGroupIDs, network.SecurityGroupIDs),
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(byVPC), func(a, b config.Network) int { return strings.Compare(a.VPCID, b.VPCID) })
+}
+
+func union(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// vpcQueueURLs is a JSON object from VPC ID to queue URL.
+func (b *builder) vpcQueueURLs() *string {
+	urls := map[string]*string{}
+	for _, vpc := range b.vpcs {
+		urls[vpc.VPCID] = vpc.queue.QueueUrl()
+	}
+	return b.stack.ToJsonString(urls, nil)
+}
+
+func (b *builder) checkQueueARNs() []*string {
+	arns := []*string{b.checkQueue.QueueArn()}
+	for _, vpc := range b.vpcs {
+		arns = append(arns, vpc.queue.QueueArn())
+	}
+	return arns
+}
+
+func duration(d time.Duration) awscdk.Duration { return awscdk.Duration_Seconds(new(d.Seconds())) }
