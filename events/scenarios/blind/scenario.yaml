@@ -1,0 +1,7 @@
+description: The Kubernetes API is unreachable for joinwatch while healthy nodes launch
+runFor: 45m
+changes:
+  - at: 0s
+    account:
+      clusters:
+        prod: {unreachable: true}

@@ -1,0 +1,7 @@
+apiVersion: node.eks.aws/v1alpha1
+kind: NodeConfig
+spec:
+  cluster:
+    name: {{cluster}}
+    apiServerEndpoint: {{endpoint}}
+    certificateAuthority: {{ca}}

@@ -1,0 +1,3 @@
+description: The fault of cni-iam, and no event ever arrives
+extends: cni-iam
+loseEvents: true

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -euo pipefail
+kubeadm join --config /etc/kubernetes/join.yaml

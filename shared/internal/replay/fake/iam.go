@@ -1,0 +1,133 @@
+package fake
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
+)
+
+type iamAPI struct{ *Account }
+
+func noSuchEntity(name string) error {
+	return &types.NoSuchEntityException{Message: aws.String(fmt.Sprintf("The entity with name %s cannot be found.", name))}
+}
+
+// callRole admits a request about one role, or the instance profile of its name.
+func (a iamAPI) callRole(ctx context.Context, action string, name *string) (scenario.Role, *types.Role, error) {
+	v, err := a.call(ctx, action)
+	if err != nil {
+		return scenario.Role{}, nil, err
+	}
+	bare := strings.TrimPrefix(aws.ToString(name), v.arn("iam", "role/"))
+	role, ok := v.Roles[bare]
+	if !ok {
+		return role, nil, noSuchEntity(bare)
+	}
+	return role, &types.Role{
+		RoleName: &bare, Path: aws.String("/"), Arn: aws.String(v.arn("iam", "role/"+bare)),
+		CreateDate:               aws.Time(time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)),
+		AssumeRolePolicyDocument: aws.String(strings.ReplaceAll(url.QueryEscape(string(role.Trust)), "+", "%20")),
+	}, nil
+}
+
+func (a iamAPI) GetRole(ctx context.Context, in *iam.GetRoleInput, _ ...func(*iam.Options)) (*iam.GetRoleOutput, error) {
+	_, role, err := a.callRole(ctx, "iam:GetRole", in.RoleName)
+	return reply(&iam.GetRoleOutput{Role: role}, err)
+}
+
+func (a iamAPI) GetInstanceProfile(ctx context.Context, in *iam.GetInstanceProfileInput, _ ...func(*iam.Options)) (*iam.GetInstanceProfileOutput, error) {
+	_, role, err := a.callRole(ctx, "iam:GetInstanceProfile", in.InstanceProfileName)
+	if err != nil {
+		return nil, err
+	}
+	return &iam.GetInstanceProfileOutput{InstanceProfile: &types.InstanceProfile{
+		InstanceProfileName: role.RoleName, Path: role.Path, CreateDate: role.CreateDate, Roles: []types.Role{*role},
+		Arn: aws.String(strings.Replace(*role.Arn, ":role/", ":instance-profile/", 1)),
+	}}, nil
+}
+
+func (a iamAPI) ListAttachedRolePolicies(ctx context.Context, in *iam.ListAttachedRolePoliciesInput, _ ...func(*iam.Options)) (*iam.ListAttachedRolePoliciesOutput, error) {
+	role, _, err := a.callRole(ctx, "iam:ListAttachedRolePolicies", in.RoleName)
+	if err != nil {
+		return nil, err
+	}
+	names, next, err := page(sortedKeys(role.Policies), in.Marker, aws.ToInt32(in.MaxItems))
+	return reply(&iam.ListAttachedRolePoliciesOutput{Marker: next, IsTruncated: next != nil, AttachedPolicies: each(names, func(name string) types.AttachedPolicy {
+		return types.AttachedPolicy{PolicyName: &name, PolicyArn: aws.String("arn:aws:iam::aws:policy/" + name)}
+	})}, err)
+}
+
+func (a iamAPI) SimulatePrincipalPolicy(ctx context.Context, in *iam.SimulatePrincipalPolicyInput, _ ...func(*iam.Options)) (*iam.SimulatePrincipalPolicyOutput, error) {
+	role, _, err := a.callRole(ctx, "iam:SimulatePrincipalPolicy", in.PolicySourceArn)
+	if err != nil {
+		return nil, err
+	}
+	actions, next, err := page(in.ActionNames, in.Marker, aws.ToInt32(in.MaxItems))
+	return reply(&iam.SimulatePrincipalPolicyOutput{Marker: next, IsTruncated: next != nil, EvaluationResults: each(actions, func(action string) types.EvaluationResult {
+		result := simulate(role, action)
+		result.ResourceSpecificResults = each(in.ResourceArns, func(arn string) types.ResourceSpecificResult {
+			return types.ResourceSpecificResult{EvalResourceName: &arn, EvalResourceDecision: result.EvalDecision}
+		})
+		return result
+	})}, err)
+}
+
+func simulate(role scenario.Role, action string) types.EvaluationResult {
+	result := types.EvaluationResult{
+		EvalActionName: &action, EvalResourceName: aws.String("*"), EvalDecision: types.PolicyEvaluationDecisionTypeImplicitDeny,
+		OrganizationsDecisionDetail: &types.OrganizationsDecisionDetail{AllowedByOrganizations: !role.OrganizationDenies},
+	}
+	if role.OrganizationDenies {
+		result.EvalDecision = types.PolicyEvaluationDecisionTypeExplicitDeny
+		return result
+	}
+	for _, policy := range sortedKeys(role.Policies) {
+		if matchesAny(role.Policies[policy], action) {
+			result.EvalDecision = types.PolicyEvaluationDecisionTypeAllowed
+			result.MatchedStatements = append(result.MatchedStatements, types.Statement{SourcePolicyId: &policy})
+		}
+	}
+	return result
+}
+
+func (a iamAPI) GetOpenIDConnectProvider(ctx context.Context, in *iam.GetOpenIDConnectProviderInput, _ ...func(*iam.Options)) (*iam.GetOpenIDConnectProviderOutput, error) {
+	v, err := a.call(ctx, "iam:GetOpenIDConnectProvider")
+	if err != nil {
+		return nil, err
+	}
+	issuer := strings.TrimPrefix(aws.ToString(in.OpenIDConnectProviderArn), v.arn("iam", "oidc-provider/"))
+	clients, ok := v.OIDCProviders[issuer]
+	if !ok {
+		return nil, noSuchEntity(issuer)
+	}
+	return &iam.GetOpenIDConnectProviderOutput{Url: &issuer, ClientIDList: clients}, nil
+}
+
+func (a iamAPI) ListOpenIDConnectProviders(ctx context.Context, _ *iam.ListOpenIDConnectProvidersInput, _ ...func(*iam.Options)) (*iam.ListOpenIDConnectProvidersOutput, error) {
+	v, err := a.call(ctx, "iam:ListOpenIDConnectProviders")
+	if err != nil {
+		return nil, err
+	}
+	return &iam.ListOpenIDConnectProvidersOutput{OpenIDConnectProviderList: listed(v.OIDCProviders, func(_ []string, issuer string) types.OpenIDConnectProviderListEntry {
+		return types.OpenIDConnectProviderListEntry{Arn: aws.String(v.arn("iam", "oidc-provider/"+issuer))}
+	})}, nil
+}
+
+type stsAPI struct{ *Account }
+
+func (a stsAPI) GetCallerIdentity(ctx context.Context, _ *sts.GetCallerIdentityInput, _ ...func(*sts.Options)) (*sts.GetCallerIdentityOutput, error) {
+	v, err := a.call(ctx, "sts:GetCallerIdentity")
+	if err != nil {
+		return nil, err
+	}
+	return &sts.GetCallerIdentityOutput{Account: &v.ID, Arn: aws.String(v.arn("sts", "assumed-role/joinwatch-check/replay"))}, nil
+}

@@ -1,0 +1,251 @@
+package fake
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
+	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// Connect is the kube.Connector of the account's clusters.
+func (a *Account) Connect(cluster resource.Cluster) (*kube.Client, error) {
+	return kube.NewWithTransport(cluster.Endpoint, a)
+}
+
+// apiPath is a parsed path of the Kubernetes API.
+type apiPath struct{ prefix, namespace, plural, name, subresource string }
+
+func parsePath(path string) apiPath {
+	parts := strings.Split(strings.Trim(path, "/"), "/")
+	prefix := min(2, len(parts))
+	if parts[0] == "apis" {
+		prefix = min(3, len(parts))
+	}
+	parsed := apiPath{prefix: strings.Join(parts[:prefix], "/")}
+	if parts = parts[prefix:]; len(parts) > 2 && parts[0] == "namespaces" {
+		parsed.namespace, parts = parts[1], parts[2:]
+	}
+	parts = append(parts, "", "", "")
+	parsed.plural, parsed.name, parsed.subresource = parts[0], parts[1], parts[2]
+	return parsed
+}
+
+// action is in RBAC's terms, such as "kubernetes:get pods/log".
+func (p apiPath) action() string {
+	if p.name == "" {
+		return "kubernetes:list " + p.plural
+	}
+	return strings.TrimSuffix("kubernetes:get "+p.plural+"/"+p.subresource, "/")
+}
+
+// served returns the API group and version of a resource, and whether it has namespaces.
+func served(plural string) (prefix string, namespaced bool) {
+	switch plural {
+	case "nodes":
+		return "api/v1", false
+	case "pods", "events", "configmaps", "serviceaccounts":
+		return "api/v1", true
+	case "daemonsets", "deployments":
+		return "apis/apps/v1", true
+	case "eniconfigs":
+		return "apis/crd.k8s.amazonaws.com/v1alpha1", false
+	case "certificatesigningrequests":
+		return "apis/certificates.k8s.io/v1", false
+	default:
+		return "", false
+	}
+}
+
+// object is one item of a listing. Only those on the requested page are rendered.
+type object struct {
+	name   string
+	labels labels.Set
+	fields fields.Set
+	render func() any
+}
+
+// clusterView is one cluster at the time of one request.
+type clusterView struct {
+	view
+	account *Account
+	name    string
+	scenario.Cluster
+}
+
+// RoundTrip answers a read of the Kubernetes API of the cluster that has the request's host.
+func (a *Account) RoundTrip(request *http.Request) (*http.Response, error) {
+	path := parsePath(request.URL.Path)
+	v, err := a.admit(request.Context(), path.action())
+	if err != nil {
+		return nil, err
+	}
+	c := clusterView{view: v, account: a}
+	for name, cluster := range v.Clusters {
+		if strings.HasSuffix(strings.TrimSuffix(cluster.Endpoint, "/"), "//"+request.URL.Host) {
+			c.name, c.Cluster = name, cluster
+		}
+	}
+	prefix, _ := served(path.plural)
+	switch {
+	case c.name == "":
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: &net.DNSError{Err: "no such host", Name: request.URL.Hostname(), IsNotFound: true}}
+	case c.Unreachable:
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.ErrDeadlineExceeded}
+	case request.Method != http.MethodGet || matchesAny(v.Denied, path.action()):
+		return failure(http.StatusForbidden, fmt.Sprintf(`%s is forbidden: User "joinwatch" cannot read resource %q`, path.plural, path.plural)), nil
+	case prefix == "" || prefix != path.prefix:
+		return failure(http.StatusNotFound, "the server could not find the requested resource"), nil
+	case path.subresource == "log":
+		return c.podLog(path.name, request.URL.Query()), nil
+	default:
+		return c.serve(path, request.URL.Query())
+	}
+}
+
+func (c clusterView) serve(path apiPath, query url.Values) (*http.Response, error) {
+	objects, err := c.objects(path.plural)
+	if err != nil {
+		return failure(http.StatusInternalServerError, err.Error()), nil //nolint:nilerr // As a server would.
+	}
+	if path.namespace != "" && path.namespace != kube.SystemNamespace {
+		objects = nil
+	}
+	if path.name == "" {
+		return list(objects, query), nil
+	}
+	if i := slices.IndexFunc(objects, func(o object) bool { return o.name == path.name }); i >= 0 {
+		return jsonResponse(http.StatusOK, objects[i].render()), nil
+	}
+	return failure(http.StatusNotFound, fmt.Sprintf("%s %q not found", path.plural, path.name)), nil
+}
+
+func (c clusterView) objects(plural string) ([]object, error) {
+	switch plural {
+	case "nodes":
+		return each(c.nodes(), c.nodeObject), nil
+	case "pods":
+		pods, err := c.pods()
+		return each(pods, c.podObject), err
+	case "events":
+		pods, err := c.pods()
+		return c.warnings(pods), err
+	default:
+		return c.declared(plural)
+	}
+}
+
+func list(objects []object, query url.Values) *http.Response {
+	byLabel, err := labels.Parse(query.Get("labelSelector"))
+	if err != nil {
+		return failure(http.StatusBadRequest, err.Error())
+	}
+	byField, err := fields.ParseSelector(query.Get("fieldSelector"))
+	if err != nil {
+		return failure(http.StatusBadRequest, err.Error())
+	}
+	for _, requirement := range byField.Requirements() {
+		if len(objects) > 0 && !objects[0].fields.Has(requirement.Field) {
+			return failure(http.StatusBadRequest, "field label not supported: "+requirement.Field)
+		}
+	}
+	objects = slices.DeleteFunc(objects, func(o object) bool { return !byLabel.Matches(o.labels) || !byField.Matches(o.fields) })
+	limit, _ := strconv.ParseInt(query.Get("limit"), 10, 32) // Without one, all are listed.
+	objects, next, err := page(objects, new(query.Get("continue")), int32(limit))
+	if err != nil {
+		return failure(http.StatusBadRequest, "continue key is not valid")
+	}
+	var body struct {
+		Metadata struct {
+			Continue *string `json:"continue,omitempty"`
+		} `json:"metadata"`
+		Items []any `json:"items"`
+	}
+	body.Metadata.Continue, body.Items = next, each(objects, func(o object) any { return o.render() })
+	return jsonResponse(http.StatusOK, body)
+}
+
+// declared returns the objects of one resource that the scenario spells out.
+func (c clusterView) declared(plural string) ([]object, error) {
+	var objects []object
+	for _, key := range sortedKeys(c.Objects) {
+		name, ok := strings.CutPrefix(key, plural+"/")
+		if !ok {
+			continue
+		}
+		var members map[string]json.RawMessage
+		var typed struct {
+			Metadata resource.Metadata
+			Spec     struct{ SignerName string }
+		}
+		if err := unmarshalAll(c.Objects[key], &members, &typed); err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+		typed.Metadata.Name = name
+		if _, namespaced := served(plural); namespaced {
+			typed.Metadata.Namespace = kube.SystemNamespace
+		}
+		members["metadata"] = mustJSON(typed.Metadata)
+		if plural == "daemonsets" {
+			members["status"] = mustJSON(c.daemonSetStatus(name))
+		}
+		objects = append(objects, object{
+			name: name, labels: typed.Metadata.Labels, render: func() any { return members },
+			fields: fields.Set{"metadata.name": name, "spec.signerName": typed.Spec.SignerName},
+		})
+	}
+	return objects, nil
+}
+
+func unmarshalAll(data []byte, targets ...any) error {
+	for _, target := range targets {
+		if err := json.Unmarshal(data, target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mustJSON is for this package's own values, all of which can be encoded.
+func mustJSON(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func response(status int, contentType string, body []byte) *http.Response {
+	return &http.Response{
+		StatusCode: status, Header: http.Header{"Content-Type": {contentType}},
+		ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
+	}
+}
+
+func jsonResponse(status int, value any) *http.Response {
+	return response(status, "application/json", mustJSON(value))
+}
+
+func failure(code int, message string) *http.Response {
+	return jsonResponse(code, struct {
+		Kind       string `json:"kind"`
+		APIVersion string `json:"apiVersion"`
+		Status     string `json:"status"`
+		Message    string `json:"message"`
+		Reason     string `json:"reason"`
+		Code       int    `json:"code"`
+	}{"Status", "v1", "Failure", message, strings.ReplaceAll(http.StatusText(code), " ", ""), code})
+}

@@ -1,0 +1,128 @@
+package fake
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// After an instance stops, the control plane first doubts its Node and then deletes it.
+const (
+	nodeUnknownAfter = 20 * time.Second
+	nodeDeletedAfter = 45 * time.Second
+)
+
+// ObjectPadding is the size of the fields that joinwatch does not read, which
+// each Node and Pod carries so that a listing weighs about what a real one does.
+const ObjectPadding = 8 << 10
+
+type paddedMetadata struct {
+	resource.Metadata
+	ManagedFields []managedField `json:"managedFields"`
+}
+
+type managedField struct {
+	Manager  string `json:"manager"`
+	FieldsV1 struct {
+		Status struct{} `json:"f:status"`
+	} `json:"fieldsV1"`
+}
+
+var padding = sync.OnceValue(func() []managedField {
+	const entries, overhead = 64, len(`{"manager":"","fieldsV1":{"f:status":{}}},`)
+	managed := make([]managedField, entries)
+	for i := range managed {
+		managed[i].Manager = fmt.Sprintf("%0*d", ObjectPadding/entries-overhead, i)
+	}
+	return managed
+})
+
+// nodes returns the runs that have a Node in the cluster, oldest first.
+func (c clusterView) nodes() []*run {
+	var nodes []*run
+	for _, r := range c.account.runs {
+		if r.Cluster == c.name && c.now.Sub(r.end) < nodeDeletedAfter && r.reached(r.boot.Milestones.Registered, c.now) && r.current(c.now) == r {
+			nodes = append(nodes, r)
+		}
+	}
+	return nodes
+}
+
+func (r *run) operatingSystem() string {
+	if r.windows() {
+		return "windows"
+	}
+	return "linux"
+}
+
+func (r *run) nodeLabels() map[string]string {
+	labels := map[string]string{
+		"kubernetes.io/hostname": r.Node, "kubernetes.io/os": r.operatingSystem(), "kubernetes.io/arch": "amd64",
+		"node.kubernetes.io/instance-type": r.InstanceType, "topology.kubernetes.io/zone": r.Zone,
+	}
+	switch r.group.Provisioner {
+	case scenario.Managed:
+		labels["eks.amazonaws.com/nodegroup"], labels["eks.amazonaws.com/nodegroup-image"] = r.Group, r.Image
+	case scenario.AutoMode:
+		labels["eks.amazonaws.com/compute-type"] = "auto"
+		fallthrough
+	case scenario.Karpenter:
+		labels["karpenter.sh/nodepool"], labels["karpenter.sh/registered"] = r.Group, "true"
+	}
+	return labels
+}
+
+func (c clusterView) nodeObject(r *run) object {
+	labels := r.nodeLabels()
+	return object{name: r.Node, labels: labels, fields: fields.Set{"metadata.name": r.Node}, render: func() any {
+		registered := r.at(r.boot.Milestones.Registered)
+		var node resource.Node
+		node.Spec.ProviderID = "aws:///" + r.Zone + "/" + r.Instance
+		node.Status.Allocatable = maps.Clone(r.boot.Allocatable)
+		info := &node.Status.NodeInfo
+		info.KubeletVersion, info.OSImage, info.OperatingSystem = r.boot.KubeletVersion, r.boot.OSImage, r.operatingSystem()
+		ready := r.readyCondition(c.now)
+		node.Status.Conditions = []resource.Condition{
+			{Type: "MemoryPressure", Status: "False", Reason: "KubeletHasSufficientMemory", LastTransitionTime: registered},
+			{Type: "DiskPressure", Status: "False", Reason: "KubeletHasNoDiskPressure", LastTransitionTime: registered},
+			{Type: "PIDPressure", Status: "False", Reason: "KubeletHasSufficientPID", LastTransitionTime: registered},
+			ready,
+		}
+		if key := map[string]string{"False": "not-ready", "Unknown": "unreachable"}[ready.Status]; key != "" {
+			node.Spec.Taints = append(node.Spec.Taints, resource.Taint{Key: "node.kubernetes.io/" + key, Effect: "NoSchedule"})
+		}
+		for _, taint := range sortedKeys(r.boot.Taints) {
+			if !r.reached(r.boot.Taints[taint], c.now) {
+				key, value, _ := strings.Cut(taint, "=")
+				node.Spec.Taints = append(node.Spec.Taints, resource.Taint{Key: key, Value: value, Effect: "NoSchedule"})
+			}
+		}
+		return struct {
+			resource.Node
+			Metadata paddedMetadata `json:"metadata"`
+		}{node, paddedMetadata{resource.Metadata{Name: r.Node, Labels: labels, CreationTimestamp: registered}, padding()}}
+	}}
+}
+
+func (r *run) readyCondition(now time.Time) resource.Condition {
+	ready := resource.Condition{Type: "Ready"}
+	switch milestones := r.boot.Milestones; {
+	case now.Sub(r.end) >= nodeUnknownAfter:
+		ready.Status, ready.Reason, ready.Message = "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status."
+		ready.LastTransitionTime = r.end.Add(nodeUnknownAfter)
+	case r.reached(milestones.Ready, now):
+		ready.Status, ready.Reason, ready.Message = "True", "KubeletReady", "kubelet is posting ready status"
+		ready.LastTransitionTime = r.at(milestones.Ready)
+	default:
+		ready.Status, ready.Reason, ready.Message = "False", "KubeletNotReady", r.boot.NotReady
+		ready.LastTransitionTime = r.at(milestones.Registered)
+	}
+	return ready
+}

@@ -1,0 +1,245 @@
+package fake
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
+	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// backOff is how long a crashed container waits to be restarted.
+const backOff = 10 * time.Second
+
+// workload is a DaemonSet or a Deployment.
+type workload struct {
+	owner resource.ObjectReference
+	Spec  struct {
+		Replicas int
+		Template struct {
+			Metadata resource.Metadata
+			Spec     resource.PodSpec
+		}
+	}
+}
+
+// pod has no node while it cannot be scheduled.
+type pod struct {
+	name string
+	*workload
+	node *run
+	life scenario.Pod
+}
+
+func (c clusterView) workload(name string) (*workload, error) {
+	w := &workload{owner: resource.ObjectReference{Kind: "DaemonSet", Name: name}}
+	declared, ok := c.Objects["daemonsets/"+name]
+	if !ok {
+		w.owner = resource.ObjectReference{Kind: "ReplicaSet", Name: name + "-" + digest(name)[:10]}
+		declared = c.Objects["deployments/"+name]
+	}
+	if declared != nil {
+		if err := json.Unmarshal(declared, w); err != nil {
+			return nil, fmt.Errorf("workload %s: %w", name, err)
+		}
+	}
+	spec := &w.Spec.Template.Spec
+	if len(spec.Containers) == 0 {
+		spec.Containers = []resource.Container{{Name: name}}
+	}
+	spec.Containers[0].Env = append(spec.Containers[0].Env, c.injectedIdentity(spec.ServiceAccountName)...)
+	return w, nil
+}
+
+// injectedIdentity returns what EKS's webhook adds to the pods of a service account.
+func (c clusterView) injectedIdentity(serviceAccount string) []resource.EnvVar {
+	if _, ok := c.PodIdentities[serviceAccount]; ok {
+		return []resource.EnvVar{{Name: "AWS_CONTAINER_CREDENTIALS_FULL_URI", Value: "http://169.254.170.23/v1/credentials"}}
+	}
+	var account resource.ServiceAccount
+	if json.Unmarshal(c.Objects["serviceaccounts/"+serviceAccount], &account) != nil || account.RoleARN() == "" {
+		return nil
+	}
+	return []resource.EnvVar{
+		{Name: "AWS_ROLE_ARN", Value: account.RoleARN()},
+		{Name: "AWS_WEB_IDENTITY_TOKEN_FILE", Value: "/var/run/secrets/eks.amazonaws.com/serviceaccount/token"},
+	}
+}
+
+// pods returns those that each node's boot lists, and then those of the Deployments.
+func (c clusterView) pods() ([]pod, error) {
+	var pods []pod
+	workloads := map[string]*workload{}
+	nodes := c.nodes()
+	for _, r := range nodes {
+		for _, name := range sortedKeys(r.boot.Pods) {
+			if workloads[name] == nil {
+				var err error
+				if workloads[name], err = c.workload(name); err != nil {
+					return nil, err
+				}
+			}
+			w := workloads[name]
+			pods = append(pods, pod{name: w.owner.Name + "-" + r.Instance[len(r.Instance)-7:], workload: w, node: r, life: r.boot.Pods[name]})
+		}
+	}
+	hosts := slices.DeleteFunc(nodes, func(r *run) bool { return r.windows() || r.readyCondition(c.now).Status != "True" })
+	for _, key := range sortedKeys(c.Objects) {
+		name, ok := strings.CutPrefix(key, "deployments/")
+		if !ok {
+			continue
+		}
+		w, err := c.workload(name)
+		if err != nil {
+			return nil, err
+		}
+		for i := range w.Spec.Replicas {
+			replica := pod{name: w.owner.Name + "-" + digest(name + strconv.Itoa(i))[:5], workload: w}
+			if len(hosts) > 0 {
+				replica.node = hosts[i%len(hosts)]
+				replica.life = scenario.Pod{Starts: replica.node.boot.Milestones.Ready, Ready: replica.node.boot.Milestones.Ready}
+			}
+			pods = append(pods, replica)
+		}
+	}
+	return pods, nil
+}
+
+type daemonSetStatus struct {
+	Desired int `json:"desiredNumberScheduled"`
+	Ready   int `json:"numberReady"`
+}
+
+func (c clusterView) daemonSetStatus(name string) daemonSetStatus {
+	var status daemonSetStatus
+	for _, r := range c.nodes() {
+		if life, ok := r.boot.Pods[name]; ok {
+			status.Desired++
+			if r.reached(life.Ready, c.now) {
+				status.Ready++
+			}
+		}
+	}
+	return status
+}
+
+func (p pod) nodeName() string {
+	if p.node == nil {
+		return ""
+	}
+	return p.node.Node
+}
+
+func (p pod) crashes(now time.Time) []time.Duration {
+	if p.life.Crashes == nil {
+		return nil
+	}
+	return p.life.Crashes.Times(&p.node.boot.Milestones, p.node.age(now))
+}
+
+func (c clusterView) unschedulable() string {
+	if n := len(c.nodes()); n > 0 {
+		return fmt.Sprintf("0/%d nodes are available: %[1]d node(s) had untolerated taint {node.kubernetes.io/not-ready: }.", n)
+	}
+	return "no nodes available to schedule pods"
+}
+
+func (c clusterView) podObject(p pod) object {
+	template := p.Spec.Template
+	selectable := fields.Set{"metadata.name": p.name, "spec.nodeName": p.nodeName()}
+	return object{name: p.name, labels: template.Metadata.Labels, fields: selectable, render: func() any {
+		metadata := resource.Metadata{
+			Name: p.name, Namespace: kube.SystemNamespace, Labels: template.Metadata.Labels,
+			OwnerReferences: []resource.ObjectReference{p.owner}, CreationTimestamp: c.account.story.Start,
+		}
+		rendered := resource.Pod{Spec: template.Spec}
+		rendered.Spec.NodeName, rendered.Status.Phase = p.nodeName(), "Pending"
+		if p.node == nil {
+			rendered.Status.Conditions = []resource.Condition{{Type: "PodScheduled", Status: "False", Reason: "Unschedulable", Message: c.unschedulable()}}
+		} else {
+			metadata.CreationTimestamp = p.node.at(p.node.boot.Milestones.Registered)
+			p.fillStatus(&rendered, metadata.CreationTimestamp, c.now)
+		}
+		return struct {
+			resource.Pod
+			Metadata paddedMetadata `json:"metadata"`
+		}{rendered, paddedMetadata{metadata, padding()}}
+	}}
+}
+
+func (p pod) fillStatus(rendered *resource.Pod, created, now time.Time) {
+	started, isReady := p.node.reached(p.life.Starts, now), p.node.reached(p.life.Ready, now)
+	ready := resource.Condition{Type: "Ready", Status: "False", Reason: "ContainersNotReady", LastTransitionTime: created}
+	if isReady {
+		ready = resource.Condition{Type: "Ready", Status: "True", LastTransitionTime: p.node.at(p.life.Ready)}
+	}
+	rendered.Status.Conditions = []resource.Condition{{Type: "PodScheduled", Status: "True", LastTransitionTime: created}, ready}
+	state := resource.ContainerState{Waiting: &resource.StateDetail{Reason: "ContainerCreating"}}
+	if started {
+		rendered.Status.Phase = "Running"
+		state = resource.ContainerState{Running: &resource.StateDetail{StartedAt: p.node.at(p.life.Starts)}}
+	}
+	statuses := each(rendered.Spec.Containers, func(container resource.Container) resource.ContainerStatus {
+		return resource.ContainerStatus{Name: container.Name, Ready: started, State: state}
+	})
+	first := &statuses[0]
+	first.Ready = isReady
+	if crashes := p.crashes(now); len(crashes) > 0 {
+		restarted := p.node.start.Add(crashes[len(crashes)-1] + backOff)
+		first.RestartCount, first.State = len(crashes), resource.ContainerState{Running: &resource.StateDetail{StartedAt: restarted}}
+		first.LastState.Terminated = &resource.StateDetail{Reason: "Error", ExitCode: 1}
+		if now.Before(restarted) {
+			first.RestartCount--
+			first.State = resource.ContainerState{Waiting: &resource.StateDetail{
+				Reason: "CrashLoopBackOff", Message: fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", backOff, first.Name, p.name),
+			}}
+		}
+	}
+	rendered.Status.ContainerStatuses = statuses
+}
+
+// podLog serves the first container's scripts, divided into runs by its crashes.
+func (c clusterView) podLog(name string, query url.Values) *http.Response {
+	pods, err := c.pods()
+	i := slices.IndexFunc(pods, func(p pod) bool { return p.name == name })
+	if err != nil || i < 0 {
+		return failure(http.StatusNotFound, fmt.Sprintf("pods %q not found", name))
+	}
+	p := pods[i]
+	first := p.Spec.Template.Spec.Containers[0].Name
+	container := cmp.Or(query.Get("container"), first)
+	if p.node == nil || !p.node.reached(p.life.Starts, c.now) {
+		return failure(http.StatusBadRequest, fmt.Sprintf("container %q in pod %q is waiting to start: ContainerCreating", container, name))
+	}
+	bounds := slices.Concat([]time.Duration{-1}, p.crashes(c.now), []time.Duration{p.node.age(c.now)})
+	if query.Get("previous") == "true" {
+		if bounds = bounds[:len(bounds)-1]; len(bounds) < 2 || container != first {
+			return failure(http.StatusBadRequest, fmt.Sprintf("previous terminated container %q in pod %q not found", container, name))
+		}
+	}
+	var lines []string
+	for _, line := range c.account.story.Printed(p.life.Logs, &p.node.boot.Milestones, bounds[len(bounds)-1]) {
+		if container != first || line.At <= bounds[len(bounds)-2] {
+			continue
+		}
+		text := p.node.fill(line)
+		if query.Get("timestamps") == "true" {
+			text = p.node.start.Add(line.At).UTC().Format("2006-01-02T15:04:05.000000000Z ") + text
+		}
+		lines = append(lines, text)
+	}
+	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
+		lines = lines[len(lines)-min(max(tail, 0), len(lines)):]
+	}
+	return response(http.StatusOK, "text/plain", []byte(strings.Join(lines, "")))
+}

@@ -1,0 +1,118 @@
+// Package scenario reads the stories that joinwatch replays. A scenario holds
+// inputs only: what an account contains, when instances launch and what their
+// programs print. It never says what joinwatch should conclude.
+package scenario
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Scenario is a story with everything that it inherits filled in. Offsets
+// count from Start.
+type Scenario struct {
+	Description string `json:"description"`
+	// Extends names the built-in scenario that this one differs from.
+	Extends string    `json:"extends"`
+	Start   time.Time `json:"start"`
+	RunFor  Duration  `json:"runFor"`
+	// FirstTick sets the phase of the schedule that wakes intake each minute.
+	FirstTick Duration `json:"firstTick"`
+	// LoseEvents drops every AWS event, leaving only the tick.
+	LoseEvents bool `json:"loseEvents"`
+	// Config is the content of joinwatch's configuration file.
+	Config json.RawMessage `json:"config"`
+
+	Account  Account           `json:"account"`
+	Boots    map[string]Boot   `json:"boots"`
+	Launches map[string]Launch `json:"launches"`
+	Changes  []Change          `json:"changes"`
+
+	// Scripts and UserData hold the files that boots and groups name.
+	Scripts  map[string]Script `json:"-"`
+	UserData map[string]string `json:"-"`
+}
+
+// AccountAt returns the account as it stands at an offset from the start.
+func (s *Scenario) AccountAt(offset time.Duration) *Account {
+	for i := len(s.Changes) - 1; i >= 0; i-- {
+		if s.Changes[i].At.Duration <= offset {
+			return &s.Changes[i].Account
+		}
+	}
+	return &s.Account
+}
+
+// Change alters the account part of the way through. The file gives only the
+// difference; once loaded, Account is the whole account from At onwards.
+type Change struct {
+	At      Duration `json:"at"`
+	Account Account  `json:"account"`
+}
+
+// Launch starts instances in a group.
+type Launch struct {
+	At    Duration `json:"at"`
+	Group string   `json:"group"`
+	Boot  string   `json:"boot"`
+	Count int      `json:"count"`
+	// Over spreads the instances evenly across a period.
+	Over Duration `json:"over"`
+	// Every repeats the launch until the scenario ends.
+	Every Duration `json:"every"`
+
+	// Lasts is how long each instance runs; zero means to the end.
+	Lasts Duration `json:"lasts"`
+	Ends  Ending   `json:"ends"`
+	// Warming launches into the group's warm pool instead of into service.
+	Warming bool `json:"warming"`
+	// Reuses names an earlier launch whose stopped instances start again.
+	Reuses string `json:"reuses"`
+	// Fails is the status message of a launch that Auto Scaling gives up on.
+	Fails string `json:"fails"`
+}
+
+// Ending is the way in which an instance stops running.
+type Ending string
+
+// The ways in which an instance can stop running.
+const (
+	ScaleIn     Ending = "scale-in"
+	SpotReclaim Ending = "spot-reclaim"
+	ToWarmPool  Ending = "warm-pool"
+)
+
+// Boot is how an instance behaves once launched. Its times count from launch.
+type Boot struct {
+	// Like names an inherited boot that this one differs from.
+	Like       string     `json:"like"`
+	Milestones Milestones `json:"milestones"`
+	// SSM is when the agent comes online.
+	SSM Moment `json:"ssm"`
+	// NotReady is the message of the Ready condition while it is false.
+	NotReady       string            `json:"notReady"`
+	KubeletVersion string            `json:"kubeletVersion"`
+	OSImage        string            `json:"osImage"`
+	Allocatable    map[string]string `json:"allocatable"`
+	// Taints maps the key of each start-up taint to the time of its removal.
+	Taints map[string]Moment `json:"taints"`
+	// Console lists the scripts that make up the serial console.
+	Console []string `json:"console"`
+	// Logs lists the scripts behind each file that the SSM document returns.
+	Logs map[string][]string `json:"logs"`
+	// Pods are the kube-system pods placed on the node when it registers. One
+	// named after a DaemonSet takes its template.
+	Pods map[string]Pod `json:"pods"`
+}
+
+// Pod is the life of one kube-system pod.
+type Pod struct {
+	Starts Moment `json:"starts"`
+	Ready  Moment `json:"ready"`
+	// Crashes is when the first container exits; each exit is followed by a
+	// back-off and a restart.
+	Crashes *Schedule `json:"crashes"`
+	Logs    []string  `json:"logs"`
+	// Events lists scripts whose lines are "REASON MESSAGE" warnings.
+	Events []string `json:"events"`
+}
