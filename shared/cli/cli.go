@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
 )
 
@@ -33,11 +36,23 @@ type app struct {
 	stdout, stderr io.Writer
 
 	profile, region, configPath string
+
+	now            func() time.Time
+	sleep          func(context.Context, time.Duration) error
+	findDeployment func(ctx context.Context, a *app, stack string) (deployed, error)
 }
 
 // Run runs one command line, without the program's name, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRoot(&app{stdin: stdin, stdout: stdout, stderr: stderr})
+	return newApp(stdin, stdout, stderr).run(ctx, args)
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	return &app{stdin: stdin, stdout: stdout, stderr: stderr, now: time.Now, sleep: sleep, findDeployment: findDeployment}
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := newRoot(a)
 	// Given nil, cobra would read the process's own arguments.
 	root.SetArgs(append([]string{}, args...))
 	err := root.ExecuteContext(ctx)
@@ -47,12 +62,20 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errUnhealthy):
 		return exitUnhealthy
 	case ctx.Err() != nil:
-		fmt.Fprintln(stderr, "joinwatch: interrupted")
+		fmt.Fprintln(a.stderr, "joinwatch: interrupted")
 		return exitInterrupted
 	default:
-		fmt.Fprintln(stderr, "joinwatch:", report.Lines(err.Error()))
+		fmt.Fprintln(a.stderr, "joinwatch:", report.Lines(withRemedy(err)))
 		return exitCouldNotRun
 	}
+}
+
+// withRemedy adds what to do about a failed AWS call, unless the error already says.
+func withRemedy(err error) string {
+	if call, ok := errors.AsType[*cloud.CallError](err); ok && !strings.Contains(err.Error(), call.Remedy()) {
+		return err.Error() + "; " + call.Remedy()
+	}
+	return err.Error()
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -92,4 +115,13 @@ func buildVersion() string {
 // progress tells the user, on stderr, what is being waited for.
 func (a *app) progress(message string) {
 	fmt.Fprintln(a.stderr, report.Line(message))
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

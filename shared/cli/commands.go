@@ -3,5 +3,13 @@ package cli
 import "github.com/spf13/cobra"
 
 func commands() []func(*app) *cobra.Command {
-	return []func(*app) *cobra.Command{}
+	return []func(*app) *cobra.Command{
+		newDiagnoseCommand,
+		newRulesCommand,
+		newExplainCommand,
+		newRBACCommand,
+		newDoctorCommand,
+		newIncidentsCommand,
+		newMuteCommand,
+	}
 }

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/joinwatch/joinwatch/shared/internal/doctor"
+	"github.com/joinwatch/joinwatch/shared/internal/report"
+)
+
+func newDoctorCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Show whether a deployment is healthy, and what it can see",
+		Long: `Shows, for each cluster, what the deployed function measured: whether it reaches the API,
+whether its RBAC is complete, how many nodes SSM covers and when it last completed a pass.
+
+Exit status: 0 healthy (perhaps with advice), 1 something needs mending, 2 could not run.`,
+		Example: `  joinwatch doctor
+  joinwatch doctor --test-alert`,
+		Args: cobra.NoArgs,
+	}
+	stack, output := stackFlag(command), outputFlag(command, formatText, formatJSON)
+	testAlert := command.Flags().Bool("test-alert", false, "send a test alert to every destination, PagerDuty included")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		ctx := command.Context()
+		found, err := a.findDeployment(ctx, a, *stack)
+		if err != nil {
+			return err
+		}
+		examiner := doctor.Examiner{Store: found.store, Where: found.where, CheckRole: found.checkRole, Now: a.now, Sleep: a.sleep}
+		result, err := examiner.Examine(ctx)
+		if err == nil && *testAlert {
+			a.progress("Sending a test alert through the deployed functions, which takes a minute or two")
+			err = examiner.SendTest(ctx, result)
+		}
+		if err != nil {
+			return err
+		}
+		if *output == formatJSON {
+			err = report.JSON(a.stdout, result)
+		} else {
+			err = a.printCheckup(result)
+		}
+		if err == nil && !result.Healthy {
+			return errUnhealthy
+		}
+		return err
+	}
+	return command
+}
+
+func (a *app) printCheckup(result *doctor.Checkup) error {
+	state := map[bool]string{true: "healthy", false: "needs attention"}[result.Healthy]
+	fmt.Fprintf(a.stdout, "The deployment: %s. Last tick: %s.\n\n", state, ago(result.LastTick, a.now()))
+	rows := [][]string{{"CLUSTER", "API", "RBAC", "SSM", "LAST PASS", "INCIDENTS"}}
+	for _, cluster := range result.Clusters {
+		ssm := "-"
+		if cluster.Instances > 0 {
+			ssm = fmt.Sprintf("%d of %d", cluster.SSMOnline, cluster.Instances)
+		}
+		rows = append(rows, []string{cluster.Name, string(cluster.API), string(cluster.RBAC), ssm, ago(cluster.LastPass, a.now()), fmt.Sprint(cluster.Incidents)})
+	}
+	if err := report.Columns(a.stdout, rows); err != nil {
+		return err
+	}
+	for _, name := range result.TestDelivered {
+		fmt.Fprintln(a.stdout, "The test alert reached", report.Line(name))
+	}
+	for _, gap := range result.Gaps {
+		label := map[bool]string{true: "Advice", false: "Problem"}[gap.Advice]
+		table := a.terminal().Table([]report.Row{
+			{Label: label, Items: report.Paragraphs(report.Dotted(gap.Cluster, gap.Problem))},
+			{Label: report.LabelFix, Items: append(report.Paragraphs(gap.Fix), report.Commands(gap.Commands...)...)},
+		})
+		if _, err := io.WriteString(a.stdout, "\n"+table); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+// Package doctor judges a deployment by what its functions last recorded, so that it reports what
+// they can see and not what the operator's laptop can.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/joinwatch/joinwatch/internal/deployment"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/store"
+	"github.com/joinwatch/joinwatch/shared/internal/watch"
+)
+
+// A tick comes every minute, and even an idle cluster has a pass every five.
+const (
+	staleTick = 10 * time.Minute
+	stalePass = 15 * time.Minute
+)
+
+// Finding is the state of one thing that a cluster must grant.
+type Finding string
+
+// The findings.
+const (
+	OK      Finding = "ok"
+	Failing Finding = "failing"
+	Unknown Finding = "unknown"
+)
+
+// Checkup is the state of a deployment. Fields may only be added to its JSON form.
+type Checkup struct {
+	SchemaVersion int       `json:"schemaVersion"`
+	Healthy       bool      `json:"healthy"`
+	LastTick      time.Time `json:"lastTick,omitzero"`
+	Clusters      []Cluster `json:"clusters"`
+	Gaps          []Gap     `json:"gaps"`
+	TestDelivered []string  `json:"testDelivered,omitempty"`
+}
+
+// Cluster is what the check function can see of one cluster.
+type Cluster struct {
+	Name      string    `json:"name"`
+	API       Finding   `json:"api"`
+	RBAC      Finding   `json:"rbac"`
+	Instances int       `json:"instances"`
+	SSMOnline int       `json:"ssmOnline"`
+	LastPass  time.Time `json:"lastPass,omitzero"`
+	Incidents int       `json:"incidents"`
+}
+
+// Gap is something to mend or, if it is Advice, something that would make diagnoses better.
+type Gap struct {
+	Cluster  string   `json:"cluster,omitempty"`
+	Advice   bool     `json:"advice,omitempty"`
+	Problem  string   `json:"problem"`
+	Fix      string   `json:"fix"`
+	Commands []string `json:"commands,omitempty"`
+}
+
+// Examiner examines the deployment that owns Store.
+type Examiner struct {
+	Store     *store.Store
+	Where     resource.Subject
+	CheckRole string
+	Now       func() time.Time
+	Sleep     func(context.Context, time.Duration) error
+}
+
+// Examine reads the store, and changes nothing.
+func (e Examiner) Examine(ctx context.Context) (*Checkup, error) {
+	lastTick, err := e.Store.LastListing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := e.Store.Clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	statuses, err := e.Store.Statuses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checkup := &Checkup{SchemaVersion: 1, Healthy: true, LastTick: lastTick, Clusters: []Cluster{}, Gaps: []Gap{}}
+	if e.Now().Sub(lastTick) > staleTick {
+		checkup.add(Gap{
+			Problem: "intake has not completed a tick lately, so launches go unnoticed",
+			Fix:     "After a first deployment, wait two minutes. Otherwise read the intake function's log, and see that its schedule rule is enabled.",
+		})
+	}
+	for _, cluster := range clusters {
+		status := watch.Status{Cluster: cluster.Name}
+		if i := slices.IndexFunc(statuses, func(s watch.Status) bool { return s.Cluster == cluster.Name }); i >= 0 {
+			status = statuses[i]
+		}
+		if !cluster.Ignored {
+			e.examineCluster(checkup, cluster, status)
+		}
+	}
+	if len(checkup.Clusters) == 0 && checkup.Healthy {
+		checkup.add(Gap{Problem: "no cluster is watched", Fix: "See that the account has one in this region, and that the configuration's watch keys admit it."})
+	}
+	return checkup, e.examineDeliveries(ctx, checkup)
+}
+
+func (c *Checkup) add(gap Gap) {
+	c.Gaps = append(c.Gaps, gap)
+	c.Healthy = c.Healthy && gap.Advice
+}
+
+func (e Examiner) examineCluster(checkup *Checkup, cluster watch.Cluster, status watch.Status) {
+	access := status.Access
+	row := Cluster{
+		Name: cluster.Name, API: Unknown, RBAC: Unknown,
+		Instances: access.Instances, SSMOnline: access.SSMOnline, LastPass: status.LastPass, Incidents: status.Incidents,
+	}
+	add := func(gap Gap) {
+		gap.Cluster = cluster.Name
+		checkup.add(gap)
+	}
+	switch {
+	case e.Now().Sub(cmp.Or(status.LastPass, cluster.FoundAt)) > stalePass:
+		add(Gap{
+			Problem: "no pass has completed lately",
+			Fix:     "Read the check function's log. In a VPC it needs a NAT gateway, or the endpoints listed in docs/deploying.md.",
+		})
+	case status.BlindPasses > 0:
+		row.API = Failing
+		if access.Reachable && len(access.Refused) > 0 {
+			row.API, row.RBAC = OK, Failing
+		}
+		add(Gap{Advice: status.Creating, Problem: "Nodes cannot be read: " + status.Problem, Fix: status.Remedy, Commands: status.Commands})
+	case !access.Reachable:
+		add(Gap{Advice: true, Problem: "its access has not been measured yet", Fix: "Run this again in five minutes."})
+	case len(access.Refused) > 0:
+		row.API, row.RBAC = OK, Failing
+		add(Gap{
+			Problem:  "the cluster refuses: " + strings.Join(access.Refused, ", "),
+			Fix:      "Apply the current manifest in that cluster. It grants the group " + deployment.KubernetesGroup + ", to which " + e.CheckRole + " must be mapped.",
+			Commands: []string{deployment.ApplyManifestCommand},
+		})
+	default:
+		row.API, row.RBAC = OK, OK
+	}
+	if gap, found := e.ssmGap(access); found {
+		add(gap)
+	}
+	checkup.Clusters = append(checkup.Clusters, row)
+}
+
+func (e Examiner) ssmGap(access watch.Access) (Gap, bool) {
+	if access.SSMProblem != "" {
+		return Gap{
+			Advice:  true,
+			Problem: "node logs cannot be read: " + access.SSMProblem,
+			Fix:     "Set ssm: true in the configuration, and see that the check function can call SSM.",
+		}, true
+	}
+	policy := shellescape.Quote("arn:" + cmp.Or(e.Where.Partition, "aws") + ":iam::aws:policy/AmazonSSMManagedInstanceCore")
+	return Gap{
+		Advice:   true,
+		Problem:  fmt.Sprintf("%d of %d instances are not online in SSM, so their logs cannot be read", access.Instances-access.SSMOnline, access.Instances),
+		Fix:      "Let the node role use SSM, and give its subnets a way to the ssm and ssmmessages endpoints.",
+		Commands: []string{"aws iam attach-role-policy --role-name NODE_ROLE --policy-arn " + policy},
+	}, access.SSMOnline < access.Instances
+}
+
+func (e Examiner) examineDeliveries(ctx context.Context, checkup *Checkup) error {
+	incidents, err := e.Store.Incidents(ctx, false)
+	if err != nil {
+		return err
+	}
+	failures := map[string]string{}
+	for _, active := range incidents {
+		deliveries, err := e.Store.Deliveries(ctx, active.ID)
+		if err != nil {
+			return err
+		}
+		for name, delivery := range deliveries {
+			if delivery.Error != "" {
+				failures[name] = delivery.Error
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(failures)) {
+		checkup.add(deliveryGap(name, failures[name]))
+	}
+	return nil
+}
+
+func deliveryGap(destination, reason string) Gap {
+	return Gap{
+		Problem: "the destination " + destination + " is not receiving alerts: " + reason,
+		Fix:     "Mend its secret, channel or topic. joinwatch keeps trying, and needs no redeploy for a new secret value.",
+	}
+}
