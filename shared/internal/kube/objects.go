@@ -103,25 +103,20 @@ type Warning struct {
 	Host string
 }
 
-// Warnings lists the warnings that keep accepts in a namespace, or in all when it is empty. whole is false if there
-// were too many to look through.
-func (c *Client) Warnings(ctx context.Context, namespace string, keep func(Warning) bool) (kept []Warning, whole bool, err error) {
+// Warnings lists the warnings of a namespace, or of all when it is empty. whole is false if there were too many.
+func (c *Client) Warnings(ctx context.Context, namespace string) (warnings []Warning, whole bool, err error) {
 	type event struct {
 		resource.Event
 		Source struct {
 			Host string `json:"host"`
 		} `json:"source"`
 	}
-	seen := 0
 	err = each(ctx, c, events, Selector{Namespace: namespace, Fields: "type=Warning"}, func(e event) bool {
-		if warning := (Warning{Event: e.Event, Host: e.Source.Host}); keep(warning) {
-			redact.Fields(&warning)
-			kept = append(kept, warning)
-		}
-		seen++
-		return seen < maxWarnings
+		redact.Fields(&e.Event)
+		warnings = append(warnings, Warning{Event: e.Event, Host: e.Source.Host})
+		return len(warnings) < maxWarnings
 	})
-	return kept, seen < maxWarnings, err
+	return warnings, len(warnings) < maxWarnings, err
 }
 
 // Container names a container of a pod.

@@ -1,0 +1,120 @@
+package collect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// Request asks for the bundle of one instance, failed launch or add-on.
+type Request struct {
+	Kind resource.SubjectKind
+	// Instance is as just read or, once termination has erased its fields, as recorded. A failed launch may have none.
+	Instance resource.Instance
+	// Peer is the newest working instance of the same group, if there is one.
+	Peer *resource.Instance
+	// StartedAt is when the instance entered service. It defaults to its launch time.
+	StartedAt time.Time
+	// Group and AutoScalingGroup default to what the instance's tags say. A failed launch needs the second.
+	Group            string
+	AutoScalingGroup string
+	Addon            string
+	// Logs asks for what costs calls for each subject: node logs, console output, pod logs and status checks.
+	Logs bool
+	// CommandID is the PendingCommandID of an earlier pass. Its output is read instead of sending another command.
+	CommandID string
+}
+
+// Result is the answer to a [Request].
+type Result struct {
+	Bundle *bundle.Bundle
+	// PendingCommandID is set when the node's logs were asked for and have not come yet.
+	PendingCommandID string
+}
+
+// Bundles collects a bundle for each request, in order. It waits for Run Command until ssmWait has passed since it
+// began, or until shortly before ctx's deadline.
+func (p *Pass) Bundles(ctx context.Context, requests []Request, ssmWait time.Duration) []Result {
+	began := p.now()
+	b := p.newBatch(ctx, requests)
+	var results []Result
+	var commands []*command
+	together(
+		func() { commands = p.startCommands(ctx, requests) },
+		func() {
+			results, _ = readEach(requests, func(request Request) (Result, error) { return Result{Bundle: b.read(ctx, request)}, nil })
+		},
+	)
+	p.harvest(ctx, commands, began.Add(ssmWait))
+	for i, result := range results {
+		if command := commands[i]; command != nil {
+			result.Bundle.Logs = withNodeLogs(result.Bundle.Logs, command.logs())
+			results[i].PendingCommandID = command.pendingID()
+		}
+		p.stamp(result.Bundle, began)
+	}
+	return results
+}
+
+func (b *batch) read(ctx context.Context, request Request) *bundle.Bundle {
+	collected := &bundle.Bundle{}
+	switch request.Kind {
+	case resource.SubjectAddon:
+		b.readAddon(ctx, collected, request)
+	case resource.SubjectLaunch:
+		b.readLaunch(ctx, collected, request)
+	default:
+		b.readInstance(ctx, collected, request)
+	}
+	return collected
+}
+
+// readSubject names the subject, and reads the cluster that it belongs to.
+func (p *Pass) readSubject(ctx context.Context, into *bundle.Bundle, subject resource.Subject) {
+	owner := p.owner(ctx)
+	subject.Partition, subject.Account, subject.Region = owner.Partition, owner.AccountID, p.account.Region
+	subject.Cluster, subject.NotEKS = p.target.Name, !p.onEKS()
+	into.Subject = subject
+	into.Snapshot.Cluster = source(p.Cluster(ctx))
+	if !p.onEKS() {
+		into.Snapshot.Cluster = partial(into.Snapshot.Cluster)
+	}
+}
+
+func (p *Pass) stamp(collected *bundle.Bundle, began time.Time) {
+	collected.Subject.CollectedAt = p.now().UTC()
+	for _, s := range bundle.Sources(&collected.Snapshot) {
+		if s.Origin.Presence != resource.NotRead {
+			s.Origin.ReadAt = began.UTC()
+		}
+	}
+	for i := range collected.Logs {
+		collected.Logs[i].ReadAt = collected.Subject.CollectedAt
+	}
+}
+
+// Peer returns the newest working instance in the same group as instance, or nil.
+func (p *Pass) Peer(ctx context.Context, instance resource.Instance) *resource.Instance {
+	member, _ := cloud.InstanceMembership(instance)
+	if member.Group == "" {
+		return nil
+	}
+	// Without these reads no instance is known to work, and the bundle says why.
+	instances, _ := p.Instances(ctx)
+	nodes, _ := p.Nodes(ctx)
+	pods, _ := p.NetworkPods(ctx)
+	peers := filter(instances, func(other resource.Instance) bool {
+		theirs, _ := cloud.InstanceMembership(other)
+		node, joined := nodes.Of(other)
+		return theirs.Group == member.Group && other.InstanceID != instance.InstanceID && other.Live() &&
+			joined && resource.Working(node, pods[node.Metadata.Name])
+	})
+	if len(peers) == 0 {
+		return nil
+	}
+	return new(slices.MaxFunc(peers, func(a, b resource.Instance) int { return a.LaunchTime.Compare(b.LaunchTime) }))
+}

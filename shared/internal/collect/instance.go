@@ -1,0 +1,89 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// readInstance fills the bundle of an instance. Each concurrent part writes fields of its own.
+func (b *batch) readInstance(ctx context.Context, into *bundle.Bundle, request Request) {
+	instance, s := request.Instance, &into.Snapshot
+	member, _ := cloud.InstanceMembership(instance)
+	b.readSubject(ctx, into, resource.Subject{
+		Kind:       resource.SubjectInstance,
+		Group:      cmp.Or(request.Group, member.Group),
+		InstanceID: instance.InstanceID,
+		StartedAt:  cmp.Or(request.StartedAt, instance.LaunchTime).UTC(),
+	})
+	s.Instance = resource.Found(instance)
+	if !instance.Live() {
+		// Termination erases the subnet, the groups and the profile, so their absence proves nothing.
+		s.Instance = partial(s.Instance)
+	}
+
+	var podLogs, console []bundle.Log
+	together(
+		func() { b.readSurroundings(ctx, s, instance, member, request.Peer) },
+		func() { s.UserData = b.userData(ctx, instance, request.Logs) },
+		func() {
+			b.readNode(ctx, s, instance)
+			together(
+				func() { b.readCNIIdentity(ctx, s, instance, s.Pods.Value) },
+				func() {
+					if request.Logs {
+						podLogs = b.podLogs(ctx, nodeContainers(s.Pods.Value))
+					}
+				},
+			)
+		},
+		func() {
+			if request.Logs {
+				together(
+					func() { console = []bundle.Log{b.console(ctx, instance)} },
+					func() { s.InstanceStatus = b.status(instance) },
+					func() {
+						s.ScalingActivities = b.activities(ctx, cmp.Or(request.AutoScalingGroup, member.AutoScalingGroup), instance.InstanceID)
+					},
+				)
+			}
+		},
+	)
+	into.Logs = append(console, podLogs...)
+}
+
+// readSurroundings reads all that is the same for a real instance and for one that a template would launch.
+func (p *Pass) readSurroundings(ctx context.Context, s *resource.Snapshot, instance resource.Instance, member cloud.Membership, peer *resource.Instance) {
+	together(
+		func() { s.Image = p.image(ctx, instance.ImageID) },
+		func() { s.InstanceType = p.instanceType(ctx, instance.InstanceType) },
+		func() { s.Nodegroup = p.nodegroup(ctx, member) },
+		func() { p.readPeer(ctx, s, peer) },
+		func() { p.readNetwork(ctx, s, instance, peer) },
+		func() { p.readNodeIdentity(ctx, s, instance) },
+		func() { p.readClusterObjects(ctx, s) },
+		func() {
+			if p.onEKS() {
+				s.Addons = source(p.Addons(ctx))
+			}
+		},
+	)
+}
+
+func (p *Pass) readPeer(ctx context.Context, s *resource.Snapshot, peer *resource.Instance) {
+	if peer == nil {
+		// That no node works is known only if the Nodes can be seen.
+		if _, err := p.Nodes(ctx); err == nil {
+			s.Peer = resource.Missing[resource.Instance]()
+		}
+		return
+	}
+	s.Peer = resource.Found(*peer)
+	together(
+		func() { s.PeerImage = p.image(ctx, peer.ImageID) },
+		func() { s.PeerUserData = p.userData(ctx, *peer, true) },
+	)
+}

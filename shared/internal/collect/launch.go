@@ -1,0 +1,103 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// recentActivities is how many of a group's newest activities a bundle keeps, beside those of its own instance.
+const recentActivities = 20
+
+// readLaunch fills the bundle of a launch that failed.
+func (b *batch) readLaunch(ctx context.Context, into *bundle.Bundle, request Request) {
+	s, instance := &into.Snapshot, request.Instance
+	member, _ := cloud.InstanceMembership(instance)
+	name := cmp.Or(request.AutoScalingGroup, member.AutoScalingGroup)
+	group, groupErr := b.group(ctx, name)
+	if groupErr == nil {
+		member, _ = cloud.GroupMembership(group)
+	}
+	b.readSubject(ctx, into, resource.Subject{
+		Kind:       resource.SubjectLaunch,
+		Group:      cmp.Or(request.Group, member.Group, name),
+		InstanceID: instance.InstanceID,
+		StartedAt:  cmp.Or(request.StartedAt, instance.LaunchTime).UTC(),
+	})
+	if instance.State.Name != "" {
+		s.Instance = partial(resource.Found(instance))
+	}
+	together(
+		func() { s.ScalingActivities = b.activities(ctx, name, instance.InstanceID) },
+		func() { s.Nodegroup = b.nodegroup(ctx, member) },
+		func() {
+			if groupErr != nil {
+				return
+			}
+			// A template that is gone shows in the activities, with EC2's own words.
+			if template, err := b.groupTemplate(ctx, group); err == nil {
+				s.Image = b.image(ctx, template.imageID)
+			}
+		},
+	)
+}
+
+func (p *Pass) group(ctx context.Context, name string) (resource.AutoScalingGroup, error) {
+	return ask(ctx, p, "group "+name, func(ctx context.Context) (resource.AutoScalingGroup, error) {
+		if name == "" {
+			return resource.AutoScalingGroup{}, errNone
+		}
+		groups, err := p.account.Groups(ctx, []string{name})
+		if err != nil {
+			return resource.AutoScalingGroup{}, err
+		}
+		return first[resource.AutoScalingGroup](groups)
+	})
+}
+
+// activities reads one page, which holds the newest.
+func (p *Pass) activities(ctx context.Context, group, instanceID string) resource.Source[[]resource.ScalingActivity] {
+	if group == "" {
+		return resource.Source[[]resource.ScalingActivity]{}
+	}
+	activities, err := ask(ctx, p, "activities "+group, func(ctx context.Context) ([]resource.ScalingActivity, error) {
+		out, err := p.account.AutoScaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+			AutoScalingGroupName: &group, MaxRecords: aws.Int32(smallPageSize),
+		})
+		if err != nil {
+			return nil, cloud.Failed("autoscaling:DescribeScalingActivities", err)
+		}
+		return cloud.Convert[[]resource.ScalingActivity](out.Activities)
+	})
+	seen := 0
+	return source(filter(activities, func(activity resource.ScalingActivity) bool {
+		seen++
+		return seen <= recentActivities || instanceID != "" && strings.Contains(activity.Description, instanceID)
+	}), err)
+}
+
+func (p *Pass) nodegroup(ctx context.Context, member cloud.Membership) resource.Source[resource.Nodegroup] {
+	if member.Kind != cloud.Managed || !p.onEKS() {
+		return resource.Source[resource.Nodegroup]{}
+	}
+	return optional(p.describeNodegroup(ctx, member.Group))
+}
+
+func (p *Pass) describeNodegroup(ctx context.Context, name string) (resource.Nodegroup, error) {
+	return ask(ctx, p, "node group "+name, func(ctx context.Context) (resource.Nodegroup, error) {
+		const action = "eks:DescribeNodegroup"
+		out, err := p.account.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &p.target.Name, NodegroupName: &name})
+		if err != nil {
+			return resource.Nodegroup{}, cloud.Failed(action, err)
+		}
+		return cloud.One[resource.Nodegroup](action, out.Nodegroup)
+	})
+}

@@ -1,0 +1,175 @@
+package collect
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/redact"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/userdata"
+)
+
+// maxStatusIDs is the limit on the IDs of one DescribeInstanceStatus.
+const maxStatusIDs = 100
+
+func (p *Pass) image(ctx context.Context, id string) resource.Source[resource.Image] {
+	// A template may name a parameter in place of an AMI.
+	if !strings.HasPrefix(id, "ami-") {
+		return resource.Source[resource.Image]{}
+	}
+	return optional(ask(ctx, p, "image "+id, func(ctx context.Context) (resource.Image, error) {
+		out, err := p.account.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{
+			ImageIds: []string{id}, IncludeDeprecated: aws.Bool(true), IncludeDisabled: aws.Bool(true),
+		})
+		if err != nil {
+			return resource.Image{}, cloud.Failed("ec2:DescribeImages", err)
+		}
+		return first[resource.Image](out.Images)
+	}))
+}
+
+func (p *Pass) instanceType(ctx context.Context, name string) resource.Source[resource.InstanceType] {
+	if name == "" {
+		return resource.Source[resource.InstanceType]{}
+	}
+	return optional(ask(ctx, p, "instance type "+name, func(ctx context.Context) (resource.InstanceType, error) {
+		out, err := p.account.EC2.DescribeInstanceTypes(ctx,
+			&ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(name)}})
+		if cloud.Code(err) == "InvalidInstanceType" {
+			return resource.InstanceType{}, errNone
+		}
+		if err != nil {
+			return resource.InstanceType{}, cloud.Failed("ec2:DescribeInstanceTypes", err)
+		}
+		return first[resource.InstanceType](out.InstanceTypes)
+	}))
+}
+
+// userData reads an instance's user data. Instances that a group or a fleet launched from one template version share
+// a read; any other costs a call of its own, which is made only if alone allows it.
+func (p *Pass) userData(ctx context.Context, instance resource.Instance, alone bool) resource.Source[resource.UserData] {
+	if instance.AutoMode() {
+		return resource.Source[resource.UserData]{}
+	}
+	id, version := instance.LaunchTemplate()
+	_, inGroup := instance.Tags.Lookup(resource.TagAutoScalingGroup)
+	_, inFleet := instance.Tags.Lookup("aws:ec2:fleet-id")
+	fromTemplate := id != "" && version != "" && (inGroup || inFleet)
+
+	key := "user data " + instance.InstanceID
+	switch {
+	case fromTemplate && instance.Live():
+		key = "user data " + id + " " + version
+	case !alone:
+		return resource.Source[resource.UserData]{}
+	}
+	data, err := ask(ctx, p, key, func(ctx context.Context) (resource.UserData, error) { return p.readUserData(ctx, instance) })
+	if err != nil && fromTemplate {
+		if template, templateErr := p.launchTemplate(ctx, resource.LaunchTemplateReference{ID: id, Version: version}); templateErr == nil {
+			return resource.Found(template.userData)
+		}
+	}
+	return source(data, err)
+}
+
+func (p *Pass) readUserData(ctx context.Context, instance resource.Instance) (resource.UserData, error) {
+	out, err := p.account.EC2.DescribeInstanceAttribute(ctx,
+		&ec2.DescribeInstanceAttributeInput{InstanceId: &instance.InstanceID, Attribute: types.InstanceAttributeNameUserData})
+	if err != nil {
+		return resource.UserData{}, cloud.Failed("ec2:DescribeInstanceAttribute", err)
+	}
+	encoded := ""
+	if out.UserData != nil {
+		encoded = aws.ToString(out.UserData.Value)
+	}
+	if encoded == "" && !instance.Live() {
+		return resource.UserData{}, unavailable{reason: "the instance is gone, and its user data may have gone with it"}
+	}
+	return parseUserData(encoded), nil
+}
+
+// parseUserData undoes the API's base64, so that the hash is that of what the instance reads.
+func parseUserData(encoded string) resource.UserData {
+	raw, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		raw = []byte(encoded)
+	}
+	data := userdata.Parse(raw)
+	redact.Fields(&data)
+	return data
+}
+
+func (p *Pass) console(ctx context.Context, instance resource.Instance) bundle.Log {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	text, err := p.readConsole(ctx, instance.InstanceID, true)
+	// Only a running Nitro instance has live output. Others have the buffer that was posted after they started.
+	if class := cloud.Classify(err); text == "" && class != cloud.Denied && class != cloud.Throttled {
+		text, err = p.readConsole(ctx, instance.InstanceID, false)
+	}
+	if err == nil && text == "" {
+		err = unavailable{"EC2 has no console output for the instance", "look again in a few minutes"}
+	}
+	return bundle.Log{Name: "console.txt", Source: source(redact.Text(text), err)}
+}
+
+func (p *Pass) readConsole(ctx context.Context, id string, latest bool) (string, error) {
+	input := &ec2.GetConsoleOutputInput{InstanceId: &id}
+	if latest {
+		input.Latest = aws.Bool(true)
+	}
+	out, err := p.account.EC2.GetConsoleOutput(ctx, input)
+	if err != nil {
+		return "", cloud.Failed("ec2:GetConsoleOutput", err)
+	}
+	text, err := base64.StdEncoding.DecodeString(strings.TrimSpace(aws.ToString(out.Output)))
+	if err != nil {
+		return "", fmt.Errorf("the console output is not base64: %w", err)
+	}
+	// A serial console pads with NULs, which would make the file look binary.
+	return strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", ""), "?"), nil
+}
+
+func (p *Pass) readStatuses(ctx context.Context, ids []string) ([]resource.InstanceStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var all []resource.InstanceStatus
+	for batch := range slices.Chunk(ids, maxStatusIDs) {
+		out, err := p.account.EC2.DescribeInstanceStatus(ctx,
+			&ec2.DescribeInstanceStatusInput{InstanceIds: batch, IncludeAllInstances: aws.Bool(true)})
+		if err != nil {
+			return nil, cloud.Failed("ec2:DescribeInstanceStatus", err)
+		}
+		statuses, err := cloud.Convert[[]resource.InstanceStatus](out.InstanceStatuses)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, statuses...)
+	}
+	return all, nil
+}
+
+func (b *batch) status(instance resource.Instance) resource.Source[resource.InstanceStatus] {
+	if !instance.Live() {
+		return resource.Source[resource.InstanceStatus]{}
+	}
+	statuses, err := b.statuses()
+	if err != nil {
+		return source(resource.InstanceStatus{}, err)
+	}
+	for _, status := range statuses {
+		if status.InstanceID == instance.InstanceID {
+			return resource.Found(status)
+		}
+	}
+	return resource.Missing[resource.InstanceStatus]()
+}

@@ -1,0 +1,115 @@
+// Package collect does all the reading of a live account and cluster, and writes what it finds into bundles.
+//
+// A failed call never stops a collection: it makes one source unreadable, with the reason and the remedy.
+package collect
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// Collector reads one account. It holds no state.
+type Collector struct {
+	Account cloud.Account
+	Connect kube.Connector
+	// Document names joinwatch's SSM document. When it is empty no command is sent to any node.
+	Document string
+	// Now and Sleep default to the real clock. One goroutine sleeps at a time, and only to wait for Run Command.
+	Now   func() time.Time
+	Sleep func(context.Context, time.Duration) error
+}
+
+// Cluster names the cluster to read.
+type Cluster struct {
+	Name string
+	// Endpoint and CertificateAuthority (base64 PEM) are set only for a cluster that is not EKS.
+	Endpoint             string
+	CertificateAuthority string
+}
+
+// Pass is one look at one cluster. Whatever its subjects share is read once, failures included, so its cost follows
+// the cluster and not the number of nodes. It is safe for concurrent use, and what it returns must not be changed.
+type Pass struct {
+	account  cloud.Account
+	connect  kube.Connector
+	document string
+	now      func() time.Time
+	sleep    func(context.Context, time.Duration) error
+	target   Cluster
+
+	mu    sync.Mutex
+	reads map[string]*sharedRead
+}
+
+// Pass starts a look at a cluster. It makes no call.
+func (c Collector) Pass(cluster Cluster) *Pass {
+	p := &Pass{
+		account: c.Account, connect: c.Connect, document: c.Document, now: c.Now, sleep: c.Sleep,
+		target: cluster, reads: map[string]*sharedRead{},
+	}
+	if p.now == nil {
+		p.now = time.Now
+	}
+	if p.sleep == nil {
+		p.sleep = sleep
+	}
+	return p
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}
+
+func (p *Pass) onEKS() bool { return p.target.Endpoint == "" }
+
+// Cluster describes the cluster. Of one that is not EKS, only the name, endpoint and CA are known.
+func (p *Pass) Cluster(ctx context.Context) (resource.Cluster, error) {
+	if !p.onEKS() {
+		cluster := resource.Cluster{Name: p.target.Name, Endpoint: p.target.Endpoint}
+		cluster.CertificateAuthority.Data = p.target.CertificateAuthority
+		return cluster, nil
+	}
+	return ask(ctx, p, "cluster", func(ctx context.Context) (resource.Cluster, error) {
+		return p.account.Cluster(ctx, p.target.Name)
+	})
+}
+
+// Instances lists the cluster's instances in any state, sorted by ID.
+func (p *Pass) Instances(ctx context.Context) ([]resource.Instance, error) {
+	return once(p, "instances", func() ([]resource.Instance, error) {
+		// Several pages of a thousand instances take longer than any other read.
+		ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
+		defer cancel()
+		return p.account.ClusterInstances(ctx, p.target.Name)
+	})
+}
+
+// owner returns an ARN in the account, for its partition and account ID. It is zero if none can be read.
+func (p *Pass) owner(ctx context.Context) arn.ARN {
+	cluster, _ := p.Cluster(ctx)
+	if parsed, err := arn.Parse(cluster.ARN); err == nil {
+		return parsed
+	}
+	caller, _ := ask(ctx, p, "caller", func(ctx context.Context) (arn.ARN, error) {
+		out, err := p.account.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+		if err != nil {
+			return arn.ARN{}, err
+		}
+		return arn.Parse(aws.ToString(out.Arn))
+	})
+	return caller
+}

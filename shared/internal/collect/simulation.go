@@ -1,0 +1,152 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// The actions that the rules ask about, for each role.
+var (
+	nodeActions = []string{
+		"ec2:DescribeInstances", "eks:DescribeCluster", "eks-auth:AssumeRoleForPodIdentity",
+		"ecr:GetAuthorizationToken", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer",
+	}
+	cniActions = []string{
+		"ec2:DescribeNetworkInterfaces", "ec2:DescribeInstances", "ec2:DescribeInstanceTypes", "ec2:DescribeSubnets",
+		"ec2:CreateNetworkInterface", "ec2:AttachNetworkInterface", "ec2:ModifyNetworkInterfaceAttribute",
+		"ec2:AssignPrivateIpAddresses", "ec2:AssignIpv6Addresses",
+	}
+	clusterActions = []string{"ec2:DescribeInstances", "ec2:AssignPrivateIpAddresses"}
+)
+
+// evaluation is the simulator's decision with its detail for each resource that was named.
+type evaluation struct {
+	resource.Evaluation
+	ResourceSpecificResults []struct {
+		EvalResourceDecision string
+		MissingContextValues []string
+	}
+}
+
+// simulate asks what a role may do, once for the pass.
+func (p *Pass) simulate(ctx context.Context, roleARN string, actions []string) (resource.Simulation, error) {
+	return ask(ctx, p, "simulation "+roleARN+" "+strings.Join(actions, ","), func(ctx context.Context) (resource.Simulation, error) {
+		results, err := p.evaluate(ctx, roleARN, actions, "")
+		if err != nil {
+			return resource.Simulation{}, err
+		}
+		simulation := resource.Simulation{PolicySourceArn: roleARN}
+		// A policy that names its resources denies "*", so such denials get a second try on a likely resource.
+		doubtful := map[string][]string{}
+		for _, result := range results {
+			simulation.EvaluationResults = append(simulation.EvaluationResults, result.Evaluation)
+			if result.EvalDecision != string(types.PolicyEvaluationDecisionTypeImplicitDeny) {
+				continue
+			}
+			if target := p.likelyResource(ctx, result.EvalActionName); target != "" {
+				doubtful[target] = append(doubtful[target], result.EvalActionName)
+			}
+		}
+		for target, actions := range doubtful {
+			retried, _ := p.evaluate(ctx, roleARN, actions, target) // Without a second answer the first stands.
+			for _, result := range retried {
+				soften(simulation.EvaluationResults, result)
+			}
+		}
+		return simulation, nil
+	})
+}
+
+// soften lifts a denial that a named resource does not get, or records the context that would decide it.
+func soften(results []resource.Evaluation, retried evaluation) {
+	i := slices.IndexFunc(results, func(result resource.Evaluation) bool { return result.EvalActionName == retried.EvalActionName })
+	if i < 0 {
+		return
+	}
+	decision, lacking := retried.EvalDecision, retried.MissingContextValues
+	for _, specific := range retried.ResourceSpecificResults {
+		decision, lacking = specific.EvalResourceDecision, append(lacking, specific.MissingContextValues...)
+	}
+	if decision == string(types.PolicyEvaluationDecisionTypeAllowed) {
+		results[i] = resource.Evaluation{EvalActionName: retried.EvalActionName, EvalDecision: decision}
+	} else if len(lacking) > 0 {
+		results[i].MissingContextValues = slices.Compact(slices.Sorted(slices.Values(lacking)))
+	}
+}
+
+// likelyResource returns an ARN that a node would use action on, or "" if the action takes only "*".
+func (p *Pass) likelyResource(ctx context.Context, action string) string {
+	owner := p.owner(ctx)
+	target := arn.ARN{Partition: owner.Partition, Region: p.account.Region, AccountID: owner.AccountID}
+	switch service, verb, _ := strings.Cut(action, ":"); {
+	case service == "eks" || service == "eks-auth":
+		target.Service, target.Resource = "eks", "cluster/"+p.target.Name
+	case service == "ec2" && !strings.HasPrefix(verb, "Describe"):
+		target.Service, target.Resource = "ec2", "network-interface/eni-00000000000000000"
+	case service == "ecr" && verb != "GetAuthorizationToken":
+		account, repository := systemRepository(p.daemonSets(ctx).Value)
+		if repository == "" {
+			return ""
+		}
+		target.Service, target.AccountID, target.Resource = "ecr", account, "repository/"+repository
+	default:
+		return ""
+	}
+	return target.String()
+}
+
+// systemRepository returns the ECR repository of a network pod's image.
+func systemRepository(sets []resource.DaemonSet) (account, repository string) {
+	for _, set := range filter(sets, func(set resource.DaemonSet) bool { return resource.IsCNI(set.Metadata.Name) }) {
+		for _, container := range set.Spec.Template.Spec.Containers {
+			registry, name, _ := strings.Cut(container.Image, "/")
+			if account, _, ok := strings.Cut(registry, ".dkr.ecr"); ok {
+				return account, name[:strings.IndexAny(name+":", ":@")]
+			}
+		}
+	}
+	return "", ""
+}
+
+func (p *Pass) evaluate(ctx context.Context, roleARN string, actions []string, target string) ([]evaluation, error) {
+	input := iam.SimulatePrincipalPolicyInput{
+		PolicySourceArn: &roleARN,
+		ActionNames:     actions,
+		// The simulator fills in neither, and a region lock without the first denies everything.
+		ContextEntries: []types.ContextEntry{
+			{ContextKeyName: aws.String("aws:RequestedRegion"), ContextKeyType: types.ContextKeyTypeEnumString, ContextKeyValues: []string{p.account.Region}},
+			{ContextKeyName: aws.String("aws:PrincipalArn"), ContextKeyType: types.ContextKeyTypeEnumString, ContextKeyValues: []string{roleARN}},
+		},
+	}
+	if target != "" {
+		input.ResourceArns = []string{target}
+	}
+	results, err := cloud.List[evaluation](ctx, "iam:SimulatePrincipalPolicy", func(marker *string) ([]types.EvaluationResult, *string, error) {
+		page := input
+		page.Marker = marker
+		out, err := p.account.IAM.SimulatePrincipalPolicy(ctx, &page)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !out.IsTruncated {
+			return out.EvaluationResults, nil, nil
+		}
+		return out.EvaluationResults, out.Marker, nil
+	})
+	// The simulator refuses some actions together, as needing different authorization information.
+	if cloud.Code(err) == "InvalidInput" && len(actions) > 1 {
+		singly, errs := readEach(actions, func(action string) ([]evaluation, error) { return p.evaluate(ctx, roleARN, []string{action}, target) })
+		return slices.Concat(singly...), cmp.Or(errs...)
+	}
+	return results, err
+}
