@@ -53,6 +53,22 @@ type GroupState struct {
 	OldestUndecided time.Time // neither working nor part of an incident
 }
 
+// Add counts a running instance. One that looks as if it works proves nothing while its verdict is awaited.
+func (g *GroupState) Add(launch time.Time, works, awaited bool) {
+	if launch.After(g.NewestLaunch) {
+		g.NewestLaunch = launch
+	}
+	if works {
+		g.Working++
+	}
+	if works && !awaited && launch.After(g.NewestWorking) {
+		g.NewestWorking = launch
+	}
+	if awaited && (g.OldestUndecided.IsZero() || launch.Before(g.OldestUndecided)) {
+		g.OldestUndecided = launch
+	}
+}
+
 // CauseOf returns the cause under which a report is filed.
 func CauseOf(report diagnosis.Report) rules.ID {
 	if report.Cause == nil {
@@ -138,7 +154,7 @@ func (i *Incident) count(seen Observation) {
 		if member.InstanceID != "" {
 			instances = append(instances, member.InstanceID)
 		}
-		if !slices.Contains(i.Signatures, member.Signature) {
+		if member.Signature != "" && !slices.Contains(i.Signatures, member.Signature) {
 			i.Signatures = append(i.Signatures[max(0, len(i.Signatures)-maxSignatures+1):], member.Signature)
 		}
 	}

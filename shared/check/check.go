@@ -1,0 +1,113 @@
+// Package check makes a pass over one cluster: it closes the watches that need no more thought, diagnoses a sample of
+// the rest, keeps the incidents up to date and pokes notify.
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/joinwatch/joinwatch/internal/deployment"
+	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/collect"
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
+	"github.com/joinwatch/joinwatch/shared/internal/metrics"
+	"github.com/joinwatch/joinwatch/shared/internal/queue"
+	"github.com/joinwatch/joinwatch/shared/internal/store"
+)
+
+// staleAfter drops the pokes that piled up while check was not running. A newer one is behind them.
+const staleAfter = 2 * time.Minute
+
+// Dependencies are what a Handler works with. Metrics and Log may be nil.
+type Dependencies struct {
+	Config      *config.Config
+	Collector   *collect.Collector
+	Store       *store.Store
+	Bucket      store.Bucket
+	NotifyQueue queue.Sender
+	// CheckRole is the ARN of the role that reads the clusters, for the steps that grant it access.
+	CheckRole string
+	Metrics   *metrics.Recorder
+	Log       *slog.Logger
+	Now       func() time.Time
+}
+
+// Handler is the check function.
+type Handler struct {
+	deps Dependencies
+}
+
+// New returns a Handler.
+func New(deps Dependencies) *Handler {
+	deps.Log = cmp.Or(deps.Log, slog.New(slog.DiscardHandler))
+	return &Handler{deps: deps}
+}
+
+// FromEnvironment returns the Handler of a deployed function.
+func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
+	settings, err := deployment.ReadSettings(os.Getenv, deployment.EnvTable, deployment.EnvBucket, deployment.EnvNotifyQueue)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.FromEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	aws, err := awsconfig.LoadDefaultConfig(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	if !cfg.SSM {
+		settings.Document = ""
+	}
+	// An endpoint given by hand has no host name for each bucket.
+	objects := s3.NewFromConfig(aws, func(options *s3.Options) { options.UsePathStyle = options.BaseEndpoint != nil })
+	return New(Dependencies{
+		Config: cfg.For(settings.Account, aws.Region),
+		Collector: &collect.Collector{
+			Account: cloud.NewAccount(aws), Connect: kube.IAMConnector(aws), Document: settings.Document, Now: time.Now,
+		},
+		Store:       store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(aws), settings.Table, time.Now), time.Now),
+		Bucket:      store.S3Bucket{Client: objects, Name: settings.Bucket},
+		NotifyQueue: queue.SQS{Client: sqs.NewFromConfig(aws), URL: settings.NotifyQueue},
+		CheckRole:   settings.CheckRole,
+		Metrics:     metrics.NewRecorder(os.Stdout, settings.Name),
+		Log:         log,
+		Now:         time.Now,
+	}), nil
+}
+
+// Handle makes a pass for each poke. It never asks for one to be delivered again: a poke that waits for its retry
+// holds back the cluster's later ones, and the next tick comes sooner.
+func (h *Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
+	for _, record := range batch.Records {
+		poke, err := queue.ParsePoke(record.Body)
+		if err != nil {
+			h.deps.Log.WarnContext(ctx, "poke ignored", "message", record.MessageId, "error", err)
+			h.deps.Metrics.Count(deployment.BadMessages, 1)
+			continue
+		}
+		if age := h.deps.Now().Sub(poke.At); age > staleAfter {
+			h.deps.Log.WarnContext(ctx, "stale poke dropped", "cluster", poke.Cluster, "ageSeconds", int(age.Seconds()))
+			continue
+		}
+		if err := h.newPass(poke.Cluster).run(ctx); err != nil {
+			h.deps.Log.ErrorContext(ctx, "pass failed", "cluster", poke.Cluster, "error", err)
+		}
+	}
+	if err := h.deps.Metrics.Flush(h.deps.Now()); err != nil {
+		h.deps.Log.WarnContext(ctx, "metrics lost", "error", err)
+	}
+	return events.SQSEventResponse{}, nil
+}

@@ -1,0 +1,177 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/incident"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+	"github.com/joinwatch/joinwatch/shared/internal/watch"
+)
+
+// evidenceGrace is how long past its deadline a subject waits for evidence that is on its way.
+const evidenceGrace = 45 * time.Second
+
+// judge decides, from the samples, which subjects work and which are to be filed as failing, and on what evidence.
+func (p *pass) judge() {
+	var addons []*subject
+	for _, cohort := range p.cohorts() {
+		switch {
+		case cohort[0].Kind == watch.Addon:
+			addons = append(addons, cohort...)
+		case cohort[0].looksReady():
+			p.acquit(cohort)
+			fallthrough
+		default:
+			p.convict(cohort)
+		}
+	}
+	nodesInQuestion := slices.ContainsFunc(p.subjects, func(s *subject) bool {
+		return s.Kind != watch.Addon && s.fate == undecided && s.filed == nil && !s.looksReady() && s.Hold == "" && p.recent(s)
+	})
+	for _, s := range addons {
+		p.judgeAddon(s, nodesInQuestion && p.recent(s))
+	}
+}
+
+func sampled(cohort []*subject) []*subject {
+	return slices.DeleteFunc(slices.Clone(cohort), func(s *subject) bool { return s.sample == nil })
+}
+
+// acquit closes the watches of nodes that look ready, once the rules that apply after Ready are silent on them or on
+// every sample of their like.
+func (p *pass) acquit(cohort []*subject) {
+	samples := sampled(cohort)
+	unanimous := len(samples) > 0
+	for _, s := range samples {
+		if p.cleared(s) {
+			s.fate = working
+		} else {
+			unanimous = false
+		}
+	}
+	for _, s := range cohort {
+		// What one node of a kind has recovered from, another may not have.
+		if unanimous && !s.hasLead() && (!s.failedWhileReady() || samples[0].failedWhileReady()) {
+			s.fate = working
+		}
+	}
+}
+
+func (p *pass) cleared(s *subject) bool {
+	found := s.sample
+	switch {
+	case found.report.Cause != nil:
+		return false
+	case found.pending:
+		return s.filed == nil && p.start.After(s.Deadline(p.Config).Add(unknownGrace))
+	case s.failedWhileReady():
+		// Proof that could not be read this time has not gone away.
+		return !slices.ContainsFunc(found.report.Unread, func(now evidence.Unread) bool {
+			return !slices.ContainsFunc(s.filed.Report.Unread, func(then evidence.Unread) bool { return then.Source == now.Source })
+		})
+	default:
+		// A read that failed by chance gets a second try.
+		return len(found.report.Unread) == 0 || found.retaken
+	}
+}
+
+// convict gives verdicts in a cohort. A proven cause passes to the unsampled when every sample agrees on it; at the
+// deadline each subject takes the best evidence there is.
+func (p *pass) convict(cohort []*subject) {
+	var best, witness *subject
+	samples := sampled(cohort)
+	for _, s := range samples {
+		if best == nil || incident.Stronger(s.sample.report, best.sample.report) {
+			best = s
+		}
+		if p.convinces(s) {
+			s.verdict = s.sample
+			if witness == nil || s.Since.After(witness.Since) {
+				witness = s
+			}
+		}
+	}
+	if witness != nil && slices.ContainsFunc(samples, func(s *subject) bool { return s.sample.cause() != witness.sample.cause() }) {
+		witness = nil
+	}
+	for _, s := range cohort {
+		switch {
+		case s.fate != undecided || s.verdict != nil:
+		case witness != nil && speaksFor(witness, s):
+			s.verdict = witness.sample
+		case s.filed == nil && p.overdue(s, 0):
+			s.verdict = p.lastResort(s, best)
+		}
+	}
+}
+
+// convinces reports whether a subject's own sample is enough to file it, or to file it elsewhere.
+func (p *pass) convinces(s *subject) bool {
+	found := s.sample
+	if found.report.Cause == nil || !found.proven() && !p.overdue(s, 0) {
+		return false
+	}
+	known := s.filed
+	if known == nil {
+		known = p.incidentOfSignature(s)
+	}
+	if known == nil || known.Cause == incident.Undetermined || known.Cause == found.cause() {
+		return true
+	}
+	// One failed read can make a cause look broader than it is, so a second cause for one kind of node is seen twice.
+	if found.repeated && !found.pending && (found.proven() || !incident.Stronger(known.Report, found.report)) {
+		return true
+	}
+	return s.filed != nil && found.proven() && slices.ContainsFunc(p.subjects, func(other *subject) bool {
+		return other.filed == known && other.sample != nil && other.sample.repeated && other.sample.cause() == found.cause()
+	})
+}
+
+func speaksFor(witness, s *subject) bool {
+	if s.filed != nil && s.filed != witness.filed || s.sample == nil && s.Suspect != "" && s.filed == nil && s.Suspect != witness.sample.cause() {
+		return false
+	}
+	if s.filed == nil && !witness.sample.proven() {
+		return false
+	}
+	// A younger node has had less time in which to get over it.
+	return !witness.sample.report.Cause.Transient || !s.Since.After(witness.Since.Add(secondLook/2))
+}
+
+// lastResort returns the evidence on which to file a subject whose time is up, or nil if more is worth a short wait.
+func (p *pass) lastResort(s, best *subject) *sample {
+	if known := p.incidentOfSignature(s); known != nil && (known.Cause != incident.Undetermined || best == nil) {
+		return &sample{report: known.Report}
+	}
+	if (best == nil || best.sample.pending) && !p.overdue(s, evidenceGrace) {
+		return nil
+	}
+	if best != nil {
+		return best.sample
+	}
+	// There are more signatures than samples. Its group's cause is the best guess, until its own turn comes.
+	if known := p.openIncident(func(t *tracked) bool {
+		return t.Kind == incident.Failure && slices.ContainsFunc(t.Groups, func(g incident.Group) bool { return g.Name == s.Group })
+	}); known != nil {
+		return &sample{report: known.Report}
+	}
+	return &sample{report: diagnosis.Report{
+		SchemaVersion: diagnosis.SchemaVersion, Verdict: diagnosis.Undetermined, Stage: stageWithoutEvidence(s),
+		NextSteps: []string{"No evidence has been collected yet. It will be in the next few minutes."},
+	}}
+}
+
+// stageWithoutEvidence is empty for an instance with no Node, which may have stopped at any of four stages.
+func stageWithoutEvidence(s *subject) rules.Stage {
+	if s.reached == rules.Boot {
+		return ""
+	}
+	return s.reached
+}
+
+func (p *pass) incidentOfSignature(s *subject) *tracked {
+	return p.openIncident(func(t *tracked) bool { return t.Kind == incident.Failure && slices.Contains(t.Signatures, s.signature) })
+}

@@ -1,0 +1,204 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/joinwatch/joinwatch/internal/deployment"
+	"github.com/joinwatch/joinwatch/shared/internal/collect"
+	"github.com/joinwatch/joinwatch/shared/internal/incident"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/watch"
+)
+
+// writeReserve is the part of the budget that reading may not use, so that what was found is always written.
+const writeReserve = 10 * time.Second
+
+// pass is one look at one cluster. The queue's message group makes it the cluster's only writer.
+type pass struct {
+	Dependencies
+	cluster string
+	// start is when the pass began. What it reads is no older, so ages and deadlines are measured against it.
+	start  time.Time
+	reader *collect.Pass
+
+	status    watch.Status
+	subjects  []*subject
+	incidents []*tracked
+	view      view
+}
+
+func (h *Handler) newPass(cluster string) *pass {
+	settings, _ := h.deps.Config.Cluster(cluster)
+	p := &pass{Dependencies: h.deps, cluster: cluster, start: h.deps.Now()}
+	p.Log = p.Log.With("cluster", cluster)
+	p.reader = p.Collector.Pass(collect.Cluster{
+		Name: cluster, Endpoint: settings.Endpoint, CertificateAuthority: settings.CertificateAuthority,
+	})
+	return p
+}
+
+// run writes bundles, incidents and watches in that order, so that after a crash the next pass finds the watches as
+// they were and reaches the same end.
+func (p *pass) run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, deployment.PassBudget)
+	defer cancel()
+	reading, cancel := context.WithTimeout(ctx, deployment.PassBudget-writeReserve)
+	defer cancel()
+
+	if err := p.load(ctx); err != nil {
+		return err
+	}
+	if p.cluster == incident.TestCluster {
+		return p.runTests(ctx)
+	}
+	if err := p.look(reading); err != nil {
+		return err
+	}
+	if p.view.gone {
+		p.abandon()
+	} else {
+		p.triage(reading)
+		p.sample(reading)
+		p.measureAccess(reading)
+		p.judge()
+		if err := p.file(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.saveIncidents(ctx); err != nil {
+		return err
+	}
+	// An alert does not wait for, or fail with, the writing of thousands of watches.
+	undelivered, deliverErr := p.deliver(ctx)
+	if err := errors.Join(deliverErr, p.saveWatches(ctx)); err != nil {
+		return err
+	}
+	return p.finish(ctx, undelivered)
+}
+
+func (p *pass) load(ctx context.Context) error {
+	var err error
+	if p.status, err = p.Store.Status(ctx, p.cluster); err != nil {
+		return err
+	}
+	incidents, err := p.Store.ActiveIncidents(ctx, p.cluster)
+	if err != nil {
+		return err
+	}
+	for _, stored := range incidents {
+		p.incidents = append(p.incidents, &tracked{Incident: stored, stored: stored})
+	}
+	watches, err := p.Store.Watches(ctx, p.cluster)
+	if err != nil {
+		return err
+	}
+	for _, stored := range watches {
+		s := &subject{Watch: stored, stored: stored}
+		s.filed = p.openIncident(func(t *tracked) bool { return t.ID == stored.Incident })
+		p.subjects = append(p.subjects, s)
+	}
+	return nil
+}
+
+// abandon drops the work of a cluster that is deleted or no longer watched.
+func (p *pass) abandon() {
+	for _, s := range p.subjects {
+		s.fate = departed
+	}
+	for _, t := range p.incidents {
+		if !t.State.Closed() {
+			t.Close(incident.NotVerified, incident.ClusterGone, p.Now())
+		}
+	}
+}
+
+func (p *pass) saveWatches(ctx context.Context) error {
+	var changed, closed []watch.Watch
+	for _, s := range p.subjects {
+		s.Incident = ""
+		if s.filed != nil {
+			s.Incident = s.filed.ID
+		}
+		switch {
+		case s.fate != undecided:
+			closed = append(closed, s.Watch)
+		case s.Watch != s.stored:
+			changed = append(changed, s.Watch)
+		}
+	}
+	if err := p.Store.SaveWatches(ctx, changed); err != nil {
+		return err
+	}
+	return p.Store.CloseWatches(ctx, closed)
+}
+
+// finish records the pass, for the next tick, for doctor and for the alarms.
+func (p *pass) finish(ctx context.Context, undelivered bool) error {
+	open := p.undecided()
+	status := &p.status
+	status.LastPass, status.Creating, status.Watches, status.Incidents = p.Now(), p.view.creating, len(open), 0
+	status.Busy = undelivered || status.BlindPasses > 0 && status.BlindPasses < blindLimit
+	for _, t := range p.incidents {
+		if !t.State.Closed() {
+			status.Incidents++
+			status.Busy = status.Busy || !p.view.blind()
+		}
+	}
+	status.Resting = status.BlindPasses >= blindLimit && !slices.ContainsFunc(open, p.recent)
+
+	var err error
+	if p.view.gone && !undelivered {
+		err = p.Store.ForgetStatus(ctx, p.cluster)
+	} else {
+		err = p.Store.SaveStatus(ctx, *status)
+	}
+	if err != nil {
+		return err
+	}
+	p.measure()
+	if len(p.subjects) > 0 || status.Incidents > 0 {
+		p.Log.InfoContext(ctx, "pass completed", "watches", len(open), "closed", len(p.subjects)-len(open),
+			"incidents", status.Incidents, "milliseconds", p.Now().Sub(p.start).Milliseconds())
+	}
+	return nil
+}
+
+func (p *pass) measure() {
+	var overdue time.Duration
+	failures := 0
+	for _, s := range p.subjects {
+		switch {
+		case s.fate == working && s.Kind == watch.Instance && !s.Old() && !s.readySince.IsZero():
+			p.Metrics.Duration(deployment.TimeToReady, s.readySince.Sub(s.Since))
+		case s.fate != undecided:
+		case s.filed != nil && s.stored.Incident == "":
+			failures++
+		case s.filed == nil && s.Kind == watch.Instance && p.overdue(s, 0):
+			overdue = max(overdue, p.start.Sub(p.dueAt(s)))
+		}
+	}
+	p.Metrics.Duration(deployment.OldestOverdueWatch, overdue)
+	p.Metrics.Count(deployment.JoinFailures, failures)
+	p.Metrics.Count(deployment.CompletedPasses, 1)
+}
+
+// undecided returns the subjects whose watches stay open.
+func (p *pass) undecided() []*subject {
+	return slices.DeleteFunc(slices.Clone(p.subjects), func(s *subject) bool { return s.fate != undecided })
+}
+
+// where names the cluster for an incident.
+func (p *pass) where(sampled resource.Subject) resource.Subject {
+	sampled.Cluster, sampled.Region = p.cluster, p.Collector.Account.Region
+	for _, known := range []string{p.view.cluster.ARN, p.CheckRole} {
+		if parsed, err := arn.Parse(known); err == nil && sampled.Account == "" {
+			sampled.Partition, sampled.Account = parsed.Partition, parsed.AccountID
+		}
+	}
+	return sampled
+}
