@@ -31,7 +31,7 @@ func FromEnvironment(ctx context.Context) (*Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS settings: %w", err)
 	}
-	cfg = cfg.For(os.Getenv(deployment.EnvAccount), awsSettings.Region)
+	cfg = cfg.For(settings.Account, awsSettings.Region)
 	return New(Dependencies{
 		Config:       cfg,
 		Store:        store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(awsSettings), settings.Table, time.Now), time.Now),
