@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/alert"
+	"github.com/joinwatch/joinwatch/shared/internal/replay"
+	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
+	"github.com/joinwatch/joinwatch/shared/internal/report"
+	"github.com/joinwatch/joinwatch/shared/internal/store"
+)
+
+// pipelineFlags are shared by the commands that run the handlers in this process.
+type pipelineFlags struct {
+	output  *format
+	save    string
+	verbose bool
+}
+
+func newPipelineFlags(command *cobra.Command) *pipelineFlags {
+	flags := &pipelineFlags{output: outputFlag(command, formatText, formatJSON)}
+	command.Flags().StringVar(&flags.save, "save", "", "keep the evidence bundles in this `folder`")
+	command.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "print the handlers' whole log on stderr")
+	return flags
+}
+
+// logger stamps its lines by the given clock. Unless verbose, it passes only warnings and errors.
+func (f *pipelineFlags) logger(w io.Writer, now func() time.Time) *slog.Logger {
+	level := slog.LevelWarn
+	if f.verbose {
+		level = slog.LevelDebug
+	}
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Key == slog.TimeKey {
+			return slog.String(slog.TimeKey, now().UTC().Format(time.TimeOnly))
+		}
+		return attr
+	}}))
+}
+
+// printAlert prints an alert as one line of JSON, or as text under a heading.
+func (f *pipelineFlags) printAlert(w io.Writer, a alert.Alert, heading string) error {
+	if *f.output == formatJSON {
+		return report.JSONLine(w, a.Payload())
+	}
+	_, err := fmt.Fprintf(w, "--- %s\n%s\n\n", report.Line(heading), strings.TrimRight(a.Text(), "\n"))
+	return err
+}
+
+func newReplayCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "replay SCENARIO",
+		Short: "Play a scenario through the real pipeline and print what the on-call would receive",
+		Long: `Replay runs the real handlers, collectors and rules against a simulated account, on a virtual clock.
+It needs no AWS account and sends nothing. SCENARIO is a built-in name or a folder with a scenario.yaml.
+With --config it follows your deadlines and routes, and shows which destinations would be told.`,
+		Example: `  joinwatch replay cni-iam
+  joinwatch replay --list
+  joinwatch replay --output json storm
+  joinwatch replay --config joinwatch.yaml ./my-scenario`,
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			summaries, _ := scenario.BuiltIn() // Completion has nowhere to show an error.
+			var names []cobra.Completion
+			for _, summary := range summaries {
+				names = append(names, cobra.CompletionWithDesc(summary.Name, summary.Description))
+			}
+			return names, cobra.ShellCompDirectiveDefault
+		},
+	}
+	flags := newPipelineFlags(command)
+	list := command.Flags().Bool("list", false, "name the built-in scenarios")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		switch {
+		case *list && len(args) == 0:
+			return a.listScenarios(*flags.output)
+		case !*list && len(args) == 1:
+			return a.replay(command.Context(), args[0], flags)
+		default:
+			return errors.New("give one scenario, such as cni-iam, or --list to see them all")
+		}
+	}
+	return command
+}
+
+func (a *app) listScenarios(output format) error {
+	summaries, err := scenario.BuiltIn()
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for _, summary := range summaries {
+		if output == formatJSON {
+			err = errors.Join(err, report.JSONLine(table, summary))
+		} else {
+			fmt.Fprintf(table, "%s\t%s\n", summary.Name, summary.Description)
+		}
+	}
+	return errors.Join(err, table.Flush())
+}
+
+func (a *app) replay(ctx context.Context, name string, flags *pipelineFlags) error {
+	story, err := scenario.Open(name)
+	if err != nil {
+		return err
+	}
+	// Only the flag counts: a scenario should not play differently because of the environment.
+	var cfg *config.Config
+	if a.configPath != "" {
+		if cfg, err = config.Load(a.configPath); err != nil {
+			return err
+		}
+	}
+	run, err := replay.New(story, cfg)
+	if err != nil {
+		return err
+	}
+	run.Dependencies.Bucket = store.Folder(flags.save)
+	if flags.verbose || flags.save != "" {
+		run.Dependencies.Log = flags.logger(a.stderr, run.Clock.Now)
+	}
+	notifications, err := run.Run(ctx)
+	if err != nil {
+		return err
+	}
+	if *flags.output == formatText && story.Description != "" {
+		a.progress("Replaying " + name + ": " + story.Description + ".")
+	}
+	for _, n := range notifications {
+		heading := fmt.Sprintf("%s UTC, %s after the start: %s", n.At.UTC().Format(time.TimeOnly), n.At.Sub(story.Start).Round(time.Second), n.State())
+		if len(run.Dependencies.Destinations) > 1 {
+			heading += ", to " + strings.Join(n.To, ", ")
+		}
+		if err := flags.printAlert(a.stdout, n.Alert, heading); err != nil {
+			return err
+		}
+	}
+	if *flags.output == formatText && len(notifications) == 0 {
+		a.progress(fmt.Sprintf("The on-call receives nothing in %s.", story.RunFor))
+	}
+	return nil
+}
