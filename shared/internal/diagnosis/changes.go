@@ -35,8 +35,7 @@ type setting struct{ name, value string }
 
 // settingsOf lists what can make one node of a group fail beside another, the likeliest first.
 func settingsOf(instance resource.Instance, userData resource.Source[resource.UserData]) []setting {
-	template, _ := instance.Tags.Lookup("aws:ec2launchtemplate:id")
-	version, _ := instance.Tags.Lookup("aws:ec2launchtemplate:version")
+	template, version := instance.LaunchTemplate()
 	if template != "" && version != "" {
 		template += " version " + version
 	}

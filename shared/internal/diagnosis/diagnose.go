@@ -43,6 +43,9 @@ func Diagnose(e *evidence.Evidence) Report {
 		report.Verdict, report.Stage, report.Symptoms = Undetermined, w.stageReached(), symptoms
 		report.NextSteps = searchSteps(e, report.Stage, symptoms, known)
 	}
+	if report.Verdict != Healthy {
+		report.Changes = changes(e)
+	}
 	report.Timeline = timeline(e, w.progress.markers, report)
 	return report
 }

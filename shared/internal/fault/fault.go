@@ -8,6 +8,7 @@
 package fault
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -52,6 +53,12 @@ func (f Fault) Unreachable() bool { return f.Is(TimedOut, Refused, NoRoute) }
 // Network reports whether the call failed anywhere below HTTP, certificates aside.
 func (f Fault) Network() bool {
 	return f.Unreachable() || f.Is(NoSuchHost, HandshakeTimedOut, Reset, ProxyFailed)
+}
+
+// PrivateAddress reports whether the address dialled is a private one.
+func (f Fault) PrivateAddress() bool {
+	address, err := netip.ParseAddrPort(f.Address)
+	return err == nil && address.Addr().IsPrivate()
 }
 
 // squeeze lowers the case and drops white space and escapes, so that wrapped,

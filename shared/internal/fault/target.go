@@ -45,6 +45,8 @@ var (
 	bareAddress = lazy(`(?:dialtcp[46]?|connectiontotheserver)(\[[0-9a-f:.]+\]|[a-z0-9.*<>-]+):(\d+)`)
 	// An AWS host name with no scheme, as in an image reference or from curl.
 	awsHost = lazy(`\.(?:dkr\.ecr|eks\.amazonaws\.com)|(?:ec2|sts|eks|eks-auth|api\.ecr|ssm)\.[a-z]{2}(?:-[a-z]+)+-\d\.a`)
+	// An address that a person has masked.
+	placeholder = lazy(`^(?:[0-9x*.]*[x*][0-9x*.]*|<.*>|redacted)$`)
 	// The SDK for Go v2, and its retry log.
 	sdkService = lazy(`(?:operationerror|retryingrequest)(ec2imds|ec2|sts|ecr|eksauth|eks|s3|ssm)[:/]`)
 )
@@ -166,6 +168,8 @@ func hostTarget(host, port, path string) Target {
 	switch {
 	case strings.HasPrefix(path, "/v2/") || strings.HasPrefix(path, "/token"):
 		return Registry
+	case port == "443" && isKubernetesPath(path) && placeholder().MatchString(host):
+		return ServiceAddress // only the in-cluster configuration spells out this port
 	case port == "6443" || isKubernetesPath(path):
 		return ClusterEndpoint
 	}

@@ -37,6 +37,12 @@ const (
 	awsAuthOnly = "CONFIG_MAP"
 )
 
+// The templates by which a mapping gives each node a user name of its own.
+const (
+	privateDNSName = "{{EC2PrivateDNSName}}"
+	sessionName    = "{{SessionName}}" // on EC2, the instance ID
+)
+
 // nodeMapping finds how the node's role is mapped. An access entry wins over a row of aws-auth.
 func nodeMapping(e *evidence.Evidence) roleMapping {
 	mapping := roleMapping{RoleARN: nodeRoleARN(e)}
@@ -113,6 +119,10 @@ func withoutPath(arn string) string {
 		return arn
 	}
 	return prefix + arn[strings.LastIndex(arn, "/"):]
+}
+
+func (row awsAuthRow) forNodes() bool {
+	return strings.HasPrefix(row.Username, "system:node:") || slices.Contains(row.Groups, "system:nodes")
 }
 
 func (row awsAuthRow) quote(e *evidence.Evidence) Quotation {

@@ -1,0 +1,205 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
+)
+
+var networkRules = slices.Concat(vpcRules, connectionRules, nodeTrafficRules)
+
+// joiningPrograms make the node's own calls, as opposed to those of pods and of people.
+var joiningPrograms = []evidence.Program{
+	evidence.Kubelet, evidence.Kubeadm, evidence.Nodeadm, evidence.BootstrapSh, evidence.CloudInit, evidence.Bottlerocket, evidence.EC2Launch,
+}
+
+// kubeletCalls introduce errors from the API server that only a kubelet prints: kubelet_node_status.go,
+// csi_plugin.go, the lease controller, certificate/bootstrap and status_manager.go.
+var kubeletCalls = []string{
+	"Unable to register node", "Failed to contact API server when waiting for CSINode", "Failed to initialize CSINode",
+	"ensure lease exists", "ensure node lease exists", "Failed to update lease", "failed to update node lease", "kube-node-lease",
+	"Error updating node status", "Failed to get status for pod", "cannot create certificate signing request",
+	"*v1.CSIDriver", "*v1beta1.CSIDriver", "*v1.RuntimeClass", "*v1beta1.RuntimeClass", "pkg/kubelet/",
+}
+
+// fromWorkstation marks the errors of kubectl, Helm and Terraform, which say nothing about a node.
+var fromWorkstation = []string{
+	"Unable to connect to the server", "Kubernetes cluster unreachable", "You must be logged in", "Error from server",
+	"configmaps/aws-auth", "couldn't get current server API group list",
+}
+
+// fromIPAMD marks the VPC CNI's calls to EC2 in a pasted line that has lost its header.
+var fromIPAMD = []string{"NetworkInterface", "ipamd", "awsutils", "Failed to call ec2:", "PrivateIpAddresses"}
+
+var connectionFailures = []fault.Kind{fault.TimedOut, fault.Refused, fault.NoRoute}
+
+// callingAPIServer returns the signs of a node whose calls to the cluster endpoint fail in one of
+// these ways. The phrases pick out such errors when the caller's own words are not known.
+func callingAPIServer(kinds []fault.Kind, phrases ...string) []Sign {
+	return []Sign{
+		// Whatever a kubelet calls like this is the endpoint, however the address was redacted.
+		{Any: kubeletCalls, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint, fault.ServiceAddress, fault.UnknownTarget}},
+		{Any: phrases, Unless: fromWorkstation, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}},
+		{Any: phrases, Where: from(evidence.KubeProxy), Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}, Confidence: Likely},
+	}
+}
+
+// from holds only for records that are known to come from one of the programs.
+func from(programs ...evidence.Program) func(*evidence.Record) bool {
+	return func(r *evidence.Record) bool { return slices.Contains(programs, r.Program) }
+}
+
+var (
+	// Go's net and net/http under client-go; curl, in the log collector's curl_api_server.txt.
+	apiServerUnreachable = callingAPIServer(connectionFailures, "dial tcp", "Client.Timeout exceeded", "context deadline exceeded", ".eks.amazonaws.com port 443")
+	apiServerUnresolved  = callingAPIServer([]fault.Kind{fault.NoSuchHost}, "dial tcp", "no such host", "Could not resolve host")
+	handshakeTimedOut    = append(callingAPIServer([]fault.Kind{fault.HandshakeTimedOut}, "TLS handshake timeout"),
+		Sign{Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Faults: []fault.Kind{fault.HandshakeTimedOut}, Targets: []fault.Target{fault.EC2}})
+
+	// The in-tree cloud provider, aws.go; nodeadm, internal/aws/ec2/instance_waiter.go; Bottlerocket's
+	// pluto, ec2.rs; the AWS CLI under bootstrap.sh and Start-EKSBootstrap.ps1.
+	ec2Calls = []string{
+		"error listing AWS instances", "operation error EC2:", "Error describing instance", "private DNS name from EC2",
+		"https://ec2.", "DescribeInstances",
+	}
+	ec2Unreachable = []Sign{
+		{
+			Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Targets: []fault.Target{fault.EC2},
+			Faults: append([]fault.Kind{fault.NoSuchHost, fault.Reset}, connectionFailures...),
+		},
+		// The reason is on a line that was left out, or the call was intercepted.
+		{
+			Any: []string{"error listing AWS instances"}, All: []string{"send request failed"}, Confidence: Likely,
+			Faults: []fault.Kind{fault.NoFault, fault.UntrustedCertificate},
+		},
+		// The SDK under nodeadm prints no reason until it gives up, and does not retry a denial.
+		{Any: []string{"retrying request EC2/DescribeInstances"}, Programs: joiningPrograms, Confidence: Likely, Where: retriedAgain},
+		{Any: ec2Calls, Where: from(evidence.CSIDriver), Faults: connectionFailures, Targets: []fault.Target{fault.EC2}, Confidence: Likely},
+	}
+
+	// Go's net/http gives a proxy's refusal of the tunnel as the bare status text after the URL.
+	refusedByProxy = pattern(`(?:Get|Post|Put|Head|Patch) \\*"?https://\S+: (?:Forbidden|Service Unavailable|Bad Gateway)\b`)
+)
+
+// retriedAgain leaves out a first retry, which throttling causes in any large launch.
+func retriedAgain(r *evidence.Record) bool { return r.Repeats > 0 || !strings.HasSuffix(r.Text, "attempt 2") }
+
+// connectionRules say what the node cannot connect to. The narrower causes come first.
+var connectionRules = []*Rule{
+	{
+		ID: "cluster-endpoint-stale", Stage: Network, Title: "the user data names an old cluster endpoint",
+		Explanation: "A cluster that is recreated under the same name gets a new endpoint and a new certificate authority. The user data still holds the old ones.",
+		Link:        "https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html",
+		Refines:     []ID{"api-server-dns-failure", "api-server-unreachable", "cluster-ca-invalid"},
+		Inspect:     staleEndpoint,
+		Fix:         fixClusterSettings("Put the cluster's present endpoint and certificate authority in the user data, and replace the nodes."),
+	},
+	{
+		ID: "cluster-ca-invalid", Stage: Network, Title: "the node does not trust the API server's certificate",
+		Explanation: "The kubelet checks the API server against the certificate authority in its bootstrap settings. That value is damaged or belongs to another cluster, or something on the way intercepts TLS.",
+		Link:        "https://docs.aws.amazon.com/eks/latest/userguide/launch-templates.html",
+		Signs: append(callingAPIServer([]fault.Kind{fault.UntrustedCertificate, fault.WrongCertificateName}, "x509: "),
+			// The kubelet, cmd/kubelet/app/auth.go; client-go, transport/transport.go; kubeadm, discovery/token.
+			Sign{Any: []string{"unable to load client CA file", "client-ca-bundle"}, Where: damagedCertificate},
+			Sign{Any: []string{"unable to load root certificates", "none of the public keys"}, Unless: fromWorkstation, Programs: joiningPrograms}),
+		Inspect: wrongAuthority,
+		Fix:     fixClusterSettings("Put the cluster's certificate authority in the user data, whole and in base64. If it is right, exempt the endpoint from TLS inspection."),
+	},
+	{
+		ID: "proxy-misconfigured", Stage: Network, Title: "the node's proxy does not carry its traffic",
+		Explanation: "The call was sent to an HTTP proxy, which was out of reach or refused it. Each systemd unit has its own proxy settings, and internal addresses must be exempt from them.",
+		Link:        "https://repost.aws/knowledge-center/eks-http-proxy-containerd-automation",
+		Refines:     allUnreachable,
+		// Go's net/http, botocore and curl.
+		Signs: []Sign{
+			{
+				Any:    []string{"proxyconnect tcp", "Proxy Authentication Required", "connect to proxy", "Could not resolve proxy", "from proxy after CONNECT", "CONNECT tunnel failed"},
+				Unless: fromWorkstation, Where: notFromProvisioner,
+			},
+			{
+				Any: []string{": Forbidden", ": Service Unavailable", ": Bad Gateway"}, Unless: fromWorkstation, Confidence: Likely,
+				Where: func(r *evidence.Record) bool { return notFromProvisioner(r) && refusedByProxy.matches(r.Text) },
+			},
+		},
+		Fix: lookAt("Check that the proxy is reachable and allows the host. Set it for nodeadm, containerd and the kubelet, with NO_PROXY covering 169.254.169.254, the VPC, the service CIDR, .internal and private endpoints.",
+			"systemctl show kubelet containerd --property Environment --property EnvironmentFiles"),
+	},
+	{
+		ID: "control-plane-impaired", Stage: Network, Title: "the control plane is impaired",
+		Explanation: "The control plane has lost something that it depends on, such as a subnet, its role, its KMS key or its store. Every node is affected, and EKS can take hours to report or clear it.",
+		Link:        troubleshootingGuide + "#cluster-health-status",
+		Refines:     []ID{"api-server-unreachable"},
+		// The API server's answers, as the kubelet reports them.
+		Signs:     []Sign{{Any: []string{"etcdserver:", "the server is currently unable to handle the request"}, All: []string{"Unable to register node"}, Confidence: Likely}},
+		Inspect:   impairedControlPlane,
+		Transient: true,
+		Fix: func(f Facts) Fix {
+			return Fix{Summary: "Restore the resource that the cluster's health issues name. If there is none, contact AWS Support.", Commands: []string{
+				command("aws eks describe-cluster --name %s --query 'cluster.[status,health]'", cmp.Or(f.Cluster, "CLUSTER")),
+			}}
+		},
+	},
+	{
+		ID: "ec2-api-unreachable", Stage: Network, Title: "the node cannot reach the EC2 API",
+		Explanation: "Before the kubelet can register, the node asks EC2 for its private DNS name. That call gets no answer, so the bootstrap waits or the kubelet exits.",
+		Link:        privateClusterGuide,
+		Signs:       ec2Unreachable, Reads: []Sign{detailsFetched},
+		ClearedBy:   []string{"Instance details populated", "Attempting to register node"},
+		Describe:    describeEC2Address,
+		Fix: func(f Facts) Fix {
+			return Fix{Summary: "Give the subnet a NAT route, or an ec2 VPC endpoint with private DNS that admits the nodes on 443. Behind a proxy, set it in the unit that makes the call.", Commands: []string{
+				command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+".ec2"),
+				command("aws ec2 describe-route-tables --filters %s", "Name=vpc-id,Values="+cmp.Or(f.VPC, "VPC_ID")),
+			}}
+		},
+	},
+	{
+		ID: "api-server-dns-failure", Stage: Network, Title: "the cluster endpoint does not resolve",
+		Explanation: "The node cannot turn the API server's name into an address. The name belongs to a deleted cluster, or the node's resolver is out of reach or does not know it.",
+		Link:        clusterEndpointGuide,
+		Inspect:     lasting(apiServerUnresolved), Reads: apiServerUnresolved, Transient: true,
+		Fix: func(f Facts) Fix {
+			return Fix{Summary: "Compare the name with the cluster's endpoint, then check the VPC's DNS attributes and DHCP options.", Commands: []string{
+				command("aws eks describe-cluster --name %s --query cluster.endpoint", cmp.Or(f.Cluster, "CLUSTER")),
+				command("getent hosts %s", cmp.Or(f.Host, "ENDPOINT_HOST")),
+			}}
+		},
+	},
+	{
+		ID: "api-server-unreachable", Stage: Network, Title: "the node cannot reach the API server",
+		Explanation: "Connections to the cluster endpoint time out or are refused, so the kubelet cannot register. The log does not say which hop drops them.",
+		Link:        clusterEndpointGuide,
+		Inspect:     lasting(apiServerUnreachable), Reads: apiServerUnreachable, Transient: true,
+		Fix: func(f Facts) Fix {
+			return Fix{Summary: "For a private address, check the control plane's security groups and the network ACLs; for a public one, the subnet's route and publicAccessCidrs. A refusal means that nothing listens there.", Commands: []string{
+				command("aws eks describe-cluster --name %s --query cluster.resourcesVpcConfig", cmp.Or(f.Cluster, "CLUSTER")),
+			}}
+		},
+	},
+	{
+		ID: "tls-handshake-timeout", Stage: Network, Title: "connections open and then stall in the TLS handshake",
+		Explanation: "TCP connects, and the larger packets that follow are lost. A firewall that filters by host name or a path with a smaller MTU does this; so, briefly, does a control plane that is being updated or is overloaded.",
+		Link:        troubleshootingGuide + "#troubleshoot-tls-handshake-timeout",
+		Inspect:     lasting(handshakeTimedOut), Reads: handshakeTimedOut, Transient: true,
+		Fix: func(f Facts) Fix {
+			return Fix{Summary: "Allow the host name in the firewall on the way, and check the path's MTU.", Commands: []string{
+				command("curl -kv --max-time 10 %s", "https://"+cmp.Or(f.Host, "HOST")+"/"),
+			}}
+		},
+	},
+}
+
+// damagedCertificate leaves out a missing file, which means that the bootstrap has not run.
+func damagedCertificate(r *evidence.Record) bool {
+	return slices.ContainsFunc([]string{"does not contain any valid", "x509:", "asn1:", "missing content"}, r.Has)
+}
+
+func describeEC2Address(_ *evidence.Evidence, f *Finding) {
+	failure := fault.Parse(f.Last.Text)
+	if failure.PrivateAddress() {
+		f.Detail = "The name resolved to a private address, " + failure.Address + ", so there is an endpoint: check its security group first."
+	}
+}

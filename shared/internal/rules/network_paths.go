@@ -1,0 +1,158 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/netpath"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// blockedBy returns the Inspect of a rule that is to blame for some of the hops of a network path.
+func blockedBy(id ID) func(*evidence.Evidence) []Finding {
+	return func(e *evidence.Evidence) []Finding {
+		if e.Instance.Presence != resource.Present {
+			return nil
+		}
+		network := netpath.New(&e.Snapshot, e.Subject.Region)
+		for _, target := range neededTargets(e) {
+			path := network.To(target)
+			if hop, blocked := path.Blocker(); blocked && blame(e, path, hop) == id {
+				detail := fmt.Sprintf("The node cannot reach %s: %s.", target, hop.Detail)
+				findings := preventsJoin(e, Network, detail, hopFacts(e, path, hop), cite(hop.Origin, hop.Detail))
+				findings[0].Path = hopsOf(path)
+				return findings
+			}
+		}
+		return nil
+	}
+}
+
+// neededTargets lists what the node must reach and has not shown that it can.
+func neededTargets(e *evidence.Evidence) []netpath.Target {
+	var targets []netpath.Target
+	registered := e.Node.Presence == resource.Present && e.Node.Value.Condition("Ready").Status != "Unknown"
+	if !registered {
+		targets = append(targets, netpath.APIServer)
+	}
+	if !registered && needsEC2(e) || anySeen(e, ec2Unreachable) {
+		targets = append(targets, netpath.EC2)
+	}
+	if e.Subject.Kind == resource.SubjectTemplate && runsImagesFromECR(e) ||
+		anySeen(e, ecrUnreachable, ecrLayersUnreachable, ecrDenied, sandboxPullFailed) && !anySeen(e, []Sign{deniedByIAM}) {
+		targets = append(targets, netpath.ECRAPI, netpath.ECRRegistry, netpath.S3)
+	}
+	return targets
+}
+
+// needsEC2 reports whether the bootstrap has yet to ask EC2 for the node's name.
+func needsEC2(e *evidence.Evidence) bool {
+	return !e.Subject.NotEKS && !e.Instance.Value.AutoMode() && !e.UserData.Value.InstanceIDNodeName &&
+		!strings.Contains(nodeMapping(e).Username, sessionName) && !logsShowPassed(e, Boot) && detailsFetched.first(e) == nil
+}
+
+// nodeadm, cmd/nodeadm/init; AL2's bootstrap.sh.
+var detailsFetched = Sign{Any: []string{"Instance details populated", "INFO: complete!"}}
+
+func anySeen(e *evidence.Evidence, signs ...[]Sign) bool {
+	return slices.ContainsFunc(slices.Concat(signs...), func(s Sign) bool { return s.first(e) != nil })
+}
+
+// blame names the cause behind a blocking hop.
+func blame(e *evidence.Evidence, path netpath.Path, hop netpath.Hop) ID {
+	switch hop.Name {
+	case netpath.VPCDNS:
+		return "vpc-dns-disabled"
+	case netpath.Resolver:
+		return "dhcp-options-invalid"
+	case netpath.Egress:
+		return "node-egress-blocked"
+	case netpath.ACL:
+		return "network-acl-blocks"
+	case netpath.OtherVPC:
+		return "vpc-not-connected"
+	case netpath.PublicAddress:
+		return "public-ip-missing"
+	case netpath.AccessCIDRs:
+		return "public-access-cidr-blocks"
+	case netpath.Ingress, netpath.Endpoint:
+		if path.Endpoint == "" {
+			return "cluster-security-group-blocks"
+		}
+		return "vpc-endpoint-misconfigured"
+	case netpath.DefaultRoute:
+		if path.Target.Service() != "" && privateByDesign(e) {
+			return "vpc-endpoint-missing"
+		}
+	default:
+	}
+	return "route-missing"
+}
+
+// privateByDesign tells a VPC that was built without a way out from one that has lost a route.
+func privateByDesign(e *evidence.Evidence) bool {
+	return workingNAT(e) == "" || slices.ContainsFunc(e.VPCEndpoints.Value, func(endpoint resource.VPCEndpoint) bool {
+		return endpoint.Type == "Interface" && endpoint.VPCID == e.Instance.Value.VPCID
+	})
+}
+
+func workingNAT(e *evidence.Evidence) string {
+	for _, gateway := range e.NATGateways.Value {
+		if gateway.State == "available" && gateway.ConnectivityType != "private" {
+			return gateway.NATGatewayID
+		}
+	}
+	return ""
+}
+
+// hopFacts puts the object that blocks in Resource, and what it should allow or name in Expected.
+func hopFacts(e *evidence.Evidence, path netpath.Path, hop netpath.Hop) Facts {
+	facts := Facts{Resource: hop.Resource, Expected: hop.Needs.Peer}
+	switch hop.Name {
+	case netpath.ACL:
+		facts.Flag, facts.Actual = "--ingress", fmt.Sprintf("From=%d,To=%d", hop.Needs.From, hop.Needs.To)
+		if hop.Needs.Outbound {
+			facts.Flag = "--egress"
+		}
+	case netpath.AccessCIDRs:
+		facts.Actual = strings.Join(e.Cluster.Value.VPCConfig.PublicAccessCIDRs, ",")
+	case netpath.DefaultRoute:
+		facts.Expected, facts.Actual = workingNAT(e), path.Target.Service()
+	case netpath.Route:
+		facts.Expected, facts.Actual = workingNAT(e), blackhole
+	case netpath.NAT:
+		facts.Actual = brokenNAT
+	default:
+	}
+	return facts
+}
+
+// What route-missing finds, other than no route at all.
+const (
+	blackhole = "blackhole"
+	brokenNAT = "broken NAT gateway"
+)
+
+func hopsOf(path netpath.Path) []Hop {
+	hops := make([]Hop, len(path.Hops))
+	for i, hop := range path.Hops {
+		hops[i] = Hop{Name: string(hop.Name), Outcome: string(hop.Outcome), Detail: hop.Detail}
+	}
+	return hops
+}
+
+// allowInGroup is the command that adds a TCP rule to a security group. The peer is a group or a CIDR.
+func allowInGroup(direction, group, port, peer string) string {
+	who := "UserIdGroupPairs=[{GroupId=" + peer + "}]"
+	switch {
+	case strings.Contains(peer, ":"):
+		who = "Ipv6Ranges=[{CidrIpv6=" + peer + "}]"
+	case strings.Contains(peer, "/"):
+		who = "IpRanges=[{CidrIp=" + peer + "}]"
+	}
+	return command("aws ec2 authorize-security-group-"+direction+" --group-id %s --ip-permissions %s",
+		cmp.Or(group, "GROUP_ID"), "IpProtocol=tcp,FromPort="+port+",ToPort="+port+","+who)
+}

@@ -1,0 +1,100 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// agreement is how a setting in the user data compares with the cluster's.
+type agreement int
+
+const (
+	uncompared agreement = iota // one of the two is not known
+	agrees
+	differs
+)
+
+func compareSetting(setting, actual string) agreement {
+	switch {
+	case setting == "" || actual == "":
+		return uncompared
+	case setting == actual:
+		return agrees
+	}
+	return differs
+}
+
+func userDataName(e *evidence.Evidence) agreement {
+	if e.Subject.NotEKS {
+		return uncompared
+	}
+	return compareSetting(e.UserData.Value.ClusterName.Value, e.Cluster.Value.Name)
+}
+
+// userDataEndpoint compares only names that EKS gives out, since any other may be an alias. Their
+// first label identifies the cluster in both the IPv4 and the dual-stack form.
+func userDataEndpoint(e *evidence.Evidence) agreement {
+	return compareSetting(strings.ToLower(endpointID.find(e.UserData.Value.APIServerEndpoint.Value)), strings.ToLower(endpointID.find(e.Cluster.Value.Endpoint)))
+}
+
+var endpointID = pattern(`(?i)^(?:https://)?(\w+)\..*(?:\.eks\.amazonaws\.com|\.api\.aws)`)
+
+func staleEndpoint(e *evidence.Evidence) []Finding {
+	if userDataEndpoint(e) != differs || userDataName(e) == differs {
+		return nil
+	}
+	actual, expected := e.UserData.Value.APIServerEndpoint.Value, e.Cluster.Value.Endpoint
+	return preventsJoin(e, Network, fmt.Sprintf("The user data says %s, and the cluster is at %s.", actual, expected), Facts{},
+		cite(e.UserData.Origin, actual), cite(e.Cluster.Origin, expected))
+}
+
+func wrongAuthority(e *evidence.Evidence) []Finding {
+	setting, data := e.UserData.Value.CertificateAuthority, e.Cluster.Value.CertificateAuthority.Data
+	switch {
+	case setting.Invalid:
+		return preventsJoin(e, Network, "The certificate authority in the user data is not a certificate in base64.", Facts{},
+			cite(e.UserData.Origin, "certificate authority: invalid"))
+	case data == "" || userDataName(e) == differs || compareSetting(setting.Value, resource.CAFingerprint(data)) != differs:
+		return nil
+	}
+	// Only likely, because a bundle of several authorities may hold the right one.
+	return configured("The certificate authority in the user data is not the cluster's.", Facts{},
+		cite(e.UserData.Origin, "certificate authority "+setting.Value), cite(e.Cluster.Origin, "certificate authority "+resource.CAFingerprint(data)))
+}
+
+func fixClusterSettings(summary string) func(Facts) Fix {
+	return func(f Facts) Fix {
+		return Fix{Summary: summary, Commands: []string{
+			command("aws eks describe-cluster --name %s --query 'cluster.[name,endpoint,certificateAuthority.data]'", cmp.Or(f.Cluster, "CLUSTER")),
+		}}
+	}
+}
+
+// disablingIssues are the cluster health codes under which the control plane may stop serving.
+var disablingIssues = []string{
+	"ClusterUnreachable", "Ec2SecurityGroupNotFound", "Ec2SubnetNotFound", "VpcNotFound", "IamRoleNotFound",
+	"KmsGrantRevoked", "KmsKeyDisabled", "KmsKeyMarkedForDeletion", "KmsKeyNotFound",
+}
+
+// impairedControlPlane doubts an issue while other nodes are Ready: clusters run for months with some.
+func impairedControlPlane(e *evidence.Evidence) []Finding {
+	cluster := e.Cluster.Value
+	if cluster.Status == "FAILED" {
+		return configured("The cluster's status is FAILED.", Facts{}, cite(e.Cluster.Origin, cluster.Status))
+	}
+	for _, issue := range cluster.Health.Issues {
+		if slices.Contains(disablingIssues, issue.Code) {
+			findings := configured("EKS reports "+issue.Code+" for the cluster.", Facts{}, cite(e.Cluster.Origin, cmp.Or(issue.Message, issue.Code)))
+			if e.NodeCounts.Value.Ready > 0 {
+				findings[0].Confidence = Possible
+			}
+			return findings
+		}
+	}
+	return nil
+}

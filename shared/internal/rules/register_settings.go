@@ -1,0 +1,144 @@
+package rules
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// namesAnotherCluster reports whether the user data leads somewhere else altogether. Given only a
+// name, the bootstrap looks the endpoint up.
+func namesAnotherCluster(e *evidence.Evidence) bool {
+	return userDataName(e) == differs && (userDataEndpoint(e) == differs || e.UserData.Value.APIServerEndpoint.Missing())
+}
+
+func wrongEntryType(e *evidence.Evidence) []Finding {
+	mapping, wanted := nodeMapping(e), entryTypeFor(e)
+	detail := fmt.Sprintf("The entry of %s has the type %s, and this node needs %s.", roleName(mapping.RoleARN), mapping.EntryType, wanted)
+	switch userData := e.UserData.Value; {
+	case slices.Contains([]string{"STANDARD", "FARGATE_LINUX", "HYBRID_LINUX"}, mapping.EntryType),
+		e.Instance.Value.AutoMode() && mapping.EntryType != "" && mapping.EntryType != wanted:
+		return preventsJoin(e, Register, detail, mappingFacts(e), mapping.Proof...)
+	case mapping.EntryType == "EC2" && wanted != "EC2" && len(userData.Bootstraps) > 0 && !userData.Indirect && userData.HostnameOverride.Missing():
+		// Only likely, because the AMI itself may name nodes by instance ID.
+		return configured(detail, mappingFacts(e), mapping.Proof...)
+	}
+	return nil
+}
+
+func instanceIDNameUnmapped(e *evidence.Evidence) []Finding {
+	mapping := nodeMapping(e)
+	if !e.UserData.Value.InstanceIDNodeName || !strings.Contains(mapping.Username, privateDNSName) {
+		return nil
+	}
+	return preventsJoin(e, Register, "The user data names the node by its instance ID, and the role is mapped to "+mapping.Username+".", Facts{}, mapping.Proof...)
+}
+
+func overriddenHostname(e *evidence.Evidence) []Finding {
+	override, name := e.UserData.Value.HostnameOverride.Value, e.Instance.Value.PrivateDNSName
+	if compareSetting(strings.ToLower(override), name) != differs || !strings.Contains(nodeMapping(e).Username, privateDNSName) {
+		return nil
+	}
+	return preventsJoin(e, Register, "It is authenticated as "+name+" and registers as "+override+".", Facts{Expected: name},
+		cite(e.UserData.Origin, override), cite(e.Instance.Origin, name))
+}
+
+func rowWithoutNodeRights(e *evidence.Evidence) []Finding {
+	rows, _ := awsAuthRows(e) // aws-auth-malformed reports the error
+	mapping := nodeMapping(e)
+	pasted := mapping.RoleARN == "" && e.AWSAuth.Presence == resource.Partial
+	if !pasted {
+		row, found := rowFor(rows, mapping.RoleARN)
+		if !found || !mapping.Mapped || mapping.EntryType != "" {
+			return nil
+		}
+		rows = []awsAuthRow{row}
+	}
+	for _, row := range rows {
+		// A pasted row may have been cut short.
+		if slices.Contains(row.Groups, "system:masters") || pasted && (!row.forNodes() || row.Username == "" || len(row.Groups) == 0) {
+			continue
+		}
+		name, isNode := strings.CutPrefix(row.Username, "system:node:")
+		switch {
+		case !slices.Contains(row.Groups, "system:nodes"):
+			return preventsJoin(e, Register, "The row of "+roleName(row.RoleARN)+" lacks the group system:nodes.", Facts{}, row.quote(e))
+		case !isNode || name == "":
+			return configured("The row of "+roleName(row.RoleARN)+" has the username "+row.Username+".", Facts{}, row.quote(e))
+		}
+	}
+	return nil
+}
+
+func namesake(e *evidence.Evidence) []Finding {
+	old, found := e.NamesakeNode.Get()
+	// A new Node has no provider ID until the cloud controller gives it one.
+	if !found || old.Spec.ProviderID == "" {
+		return nil
+	}
+	return preventsJoin(e, Register, "The Node "+old.Metadata.Name+" belongs to "+old.Spec.ProviderID+".", Facts{Node: old.Metadata.Name},
+		cite(e.NamesakeNode.Origin, old.Spec.ProviderID))
+}
+
+// foreignNodeIP allows any address of the instance's subnets, since secondary ones are not read.
+func foreignNodeIP(e *evidence.Evidence) []Finding {
+	address, err := netip.ParseAddr(e.UserData.Value.NodeIP.Value)
+	if err != nil || !address.Is4() || address.IsUnspecified() || len(e.Subnets.Value) == 0 {
+		return nil
+	}
+	instance := e.Instance.Value
+	for _, subnet := range e.Subnets.Value {
+		attached := subnet.SubnetID == instance.SubnetID ||
+			slices.ContainsFunc(instance.NetworkInterfaces, func(eni resource.NetworkInterface) bool { return eni.SubnetID == subnet.SubnetID })
+		if block, err := netip.ParsePrefix(subnet.CIDRBlock); attached && (err != nil || block.Contains(address)) {
+			return nil
+		}
+	}
+	return configured(fmt.Sprintf("The user data sets %s, which is in none of the instance's subnets.", address), Facts{}, cite(e.UserData.Origin, address.String()))
+}
+
+// The names of the AMIs of Amazon Linux, Bottlerocket, Ubuntu and Windows for EKS.
+var kubernetesOfImage = pattern(`(?:^amazon-eks-.*-|^bottlerocket-aws-k8s-|/k8s_|EKS_Optimized-)(1\.\d\d)\b`)
+
+func versionSkew(e *evidence.Evidence) []Finding {
+	const oldestKubelet = 3 // minor versions behind
+	version, origin := e.Node.Value.Status.NodeInfo.KubeletVersion, e.Node.Origin
+	if version == "" {
+		version, origin = kubernetesOfImage.find(e.Image.Value.Name), e.Image.Origin
+	}
+	kubelet, known := minorVersion(version)
+	server, serverKnown := minorVersion(e.Cluster.Value.Version)
+	if !known || !serverKnown || kubelet <= server && kubelet >= server-oldestKubelet {
+		return nil
+	}
+	findings := configured(fmt.Sprintf("The kubelet is 1.%d and the control plane is 1.%d.", kubelet, server),
+		Facts{Expected: e.Cluster.Value.Version}, cite(origin, version), cite(e.Cluster.Origin, e.Cluster.Value.Version))
+	// Most such kubelets work, so on a live instance this must not hide another cause.
+	if e.Subject.Kind != resource.SubjectTemplate {
+		findings[0].Confidence = Possible
+	}
+	return findings
+}
+
+func missingClusterTag(e *evidence.Evidence) []Finding {
+	const firstWithoutProvider = 27
+	minor, known := minorVersion(e.Cluster.Value.Version)
+	// A template does not show the tags that its group adds.
+	if e.Subject.Kind != resource.SubjectInstance || e.Instance.Presence != resource.Present || !known || minor >= firstWithoutProvider {
+		return nil
+	}
+	var keys []string
+	for _, tag := range e.Instance.Value.Tags {
+		if strings.HasPrefix(tag.Key, "kubernetes.io/cluster/") {
+			keys = append(keys, tag.Key)
+		}
+	}
+	if len(keys) == 1 {
+		return nil
+	}
+	return configured(fmt.Sprintf("The instance has %d cluster tags.", len(keys)), Facts{}, cite(e.Instance.Origin, fmt.Sprintf("cluster tags: %v", keys)))
+}

@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+var runtimeRules = slices.Concat(hostRuntimeRules, imageRules)
+
+// runtimePrograms report on containers and images, directly or through events.
+var runtimePrograms = []evidence.Program{evidence.Kubelet, evidence.Containerd, evidence.Kubernetes, evidence.Kubeadm, evidence.Nodeadm}
+
+var diskFull = []Sign{
+	// The kubelet: nodestatus/setters.go, eviction/helpers.go and lifecycle/predicate.go; the scheduler.
+	{Any: []string{
+		"KubeletHasDiskPressure", "NodeHasDiskPressure", "kubelet has disk pressure", "node had condition: [DiskPressure]",
+		"node was low on resource: ephemeral-storage", "node was low on resource: nodefs", "node was low on resource: imagefs",
+		"must evict pod(s) to reclaim ephemeral-storage", "taint {node.kubernetes.io/disk-pressure",
+	}},
+	// Any program. The kernel gives the same error when it runs out of watches, cgroups, keys or map entries.
+	{
+		Any:    []string{"no space left on device", "not enough space on the disk"},
+		Unless: []string{"inotify", "watch", "cgroup", "keyring", "session key", "bpf", "/dev/shm", "/var/lib/kubelet/pods/"},
+	},
+	// The kubelet, images/image_gc_manager.go.
+	{Any: []string{"failed to garbage collect required amount of images", "FreeDiskSpaceFailed"}, Confidence: Likely},
+}
+
+var hostRuntimeRules = []*Rule{
+	{
+		ID: "disk-full", Stage: Runtime, Title: "the node's disk is full",
+		Explanation: "Images, container layers and logs share one volume. When it fills, pulls and writes fail, and the kubelet taints the node and evicts its pods.",
+		Link:        "https://kubernetes.io/docs/concepts/scheduling-eviction/node-pressure-eviction/", AfterReady: true,
+		Explains: []ID{"container-runtime-down", "container-start-denied", "sandbox-image-pull-failed"},
+		Inspect:  fullDisk, Reads: diskFull,
+		ClearedBy: []string{"NodeHasNoDiskPressure"},
+		Fix:       lookAt("Give the nodes a larger volume in the launch template; on Bottlerocket it is the second one. If the space went elsewhere, find where.", "df -h; df -i", "sudo du -xh --max-depth 3 /var | sort -h | tail"),
+	},
+	{
+		ID: "container-runtime-down", Stage: Runtime, Title: "the container runtime is not serving the kubelet",
+		Explanation: "The kubelet exits or stays NotReady without a runtime. containerd has stopped, has rejected its configuration, has its CRI plugin disabled, or listens on another socket than the kubelet dials.",
+		Link:        "https://github.com/containerd/containerd/blob/main/docs/cri/config.md", Transient: true,
+		ClearedBy: []string{"Container runtime initialized", "Validated CRI v1 runtime API"},
+		Signs: []Sign{
+			// The kubelet, cri/remote and dockershim; kubeadm, preflight/checks.go. cAdvisor probes every runtime and is ignored.
+			{
+				Any: []string{
+					"validate service connection", "unknown service runtime.v1", "container runtime is not running", "failed to get docker version",
+					"Cannot connect to the Docker daemon", "CRI v1 runtime API is not implemented", "Get runtime version failed",
+				},
+				Unless: []string{"factory"}, Programs: runtimePrograms,
+			},
+			{Any: []string{"dial unix", "open //./pipe/containerd"}, Unless: []string{"factory", "unable to connect to containerd"}, Programs: runtimePrograms, Targets: []fault.Target{fault.Runtime}},
+			// containerd, cmd/containerd/server; nodeadm, internal/containerd.
+			{Any: []string{
+				"failed to load TOML", "doesn't support containerd configuration V3", "failed to load plugin io.containerd.grpc.v1.cri",
+				"invalid disabled plugin URI", "invalid plugin key URI",
+			}},
+			{Any: []string{"invalid plugin config", "invalid cri image config"}, All: []string{"failed to load plugin"}},
+			// systemd.
+			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Failed to start Docker Application Container Engine"}, Confidence: Likely},
+			// The kubelet, runtime.go. Old versions say it once as they start.
+			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h"}, Confidence: Likely},
+		},
+		Fix: lookAt("Read containerd's own error and correct its configuration. Check that its socket is the kubelet's --container-runtime-endpoint, and that cri is not among its disabled_plugins.",
+			"journalctl -u containerd --no-pager -n 50", "sudo containerd config dump"),
+	},
+	{
+		ID: "container-start-denied", Stage: Runtime, Title: "the host does not let containers start",
+		Explanation: "The image is there, and runc cannot create the container. On hardened images the usual reasons are a noexec mount under /var or /run, SELinux, AppArmor or a limit on namespaces.",
+		Link:        "https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-build-scripts.html",
+		// containerd, cmd/containerd-shim-runc-v2 and core/runtime/v2, quoting runc.
+		Signs: []Sign{
+			{Any: containerNotCreated, Where: func(r *evidence.Record) bool { return slices.ContainsFunc(hostRefusals, r.Has) }},
+			// The pause container holds nothing of the owner's that could be at fault.
+			{Any: containerNotCreated, All: []string{"sandbox"}, Unless: []string{"OOM-killed", "memory limit", "pipe", "EOF", "hcs"}, Confidence: Likely},
+		},
+		Fix: lookAt("Find the mount option or security policy that refuses it, and relax that for containerd's directories.",
+			"findmnt -O noexec", "sudo ausearch -m avc -ts recent"),
+	},
+}
+
+var (
+	containerNotCreated = []string{"OCI runtime create failed", "failed to create shim", "runc create failed", "failed to start shim"}
+	hostRefusals        = []string{"permission denied", "operation not permitted", "selinux", "apparmor", "seccomp", "/proc/self/attr"}
+)
+
+// fullDisk believes a Node's present condition over what its logs once said.
+func fullDisk(e *evidence.Evidence) []Finding {
+	nodes, origin := nodesIn(e)
+	for _, node := range nodes {
+		if pressure := node.Condition("DiskPressure"); pressure.Status == "True" {
+			return observed("The Node reports DiskPressure.", Facts{Node: node.Metadata.Name}, cite(origin, cmp.Or(pressure.Message, pressure.Reason, pressure.Type)))
+		}
+	}
+	if e.Node.Presence == resource.Present && e.Node.Value.Ready() {
+		return nil
+	}
+	return findingsOf(e, diskFull)
+}

@@ -1,0 +1,60 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// How long an instance has before a missing Node counts as behaviour that agrees with a fault in
+// its configuration. Windows and bare metal take minutes to get as far as the kubelet.
+const (
+	timeToRegister       = 90 * time.Second
+	timeToRegisterSlowly = 5 * time.Minute
+)
+
+// preventsJoin is the finding for a setting that stops every join at the stage. It is confirmed
+// once the instance has had its time and has no Node, which needs no log from the instance.
+func preventsJoin(e *evidence.Evidence, stage Stage, detail string, facts Facts, proof ...Quotation) []Finding {
+	started := cmp.Or(e.Subject.StartedAt, e.Instance.Value.LaunchTime)
+	waited, allowed := e.Subject.CollectedAt.Sub(started), timeToRegister
+	if e.Instance.Value.Windows() || e.InstanceType.Value.BareMetal {
+		allowed = timeToRegisterSlowly
+	}
+	if e.Subject.Kind != resource.SubjectInstance || e.Node.Presence != resource.Absent ||
+		started.IsZero() || waited < allowed || logsShowPassed(e, stage) {
+		return configured(detail, facts, proof...)
+	}
+	absence := fmt.Sprintf("no Node for %s, %s after it started", e.Instance.Value.InstanceID, waited.Round(time.Second))
+	return observed(detail, facts, append(slices.Clip(proof), cite(e.Node.Origin, absence))...)
+}
+
+func logsShowPassed(e *evidence.Evidence, stage Stage) bool {
+	return slices.ContainsFunc(Markers(e), func(m Marker) bool { return !m.Hint && !m.Passed.Before(stage) })
+}
+
+// lasting proves a cause from signs as Rule.Signs does, except that a kubelet which had already
+// registered must fail repeatedly: single calls fail whenever the control plane is updated.
+func lasting(signs []Sign) func(*evidence.Evidence) []Finding {
+	const repeatedly = 3
+	return func(e *evidence.Evidence) []Finding {
+		findings := findingsOf(e, signs)
+		if len(findings) == 0 || !logsShowPassed(e, Register) {
+			return findings
+		}
+		strict := slices.Clone(signs)
+		for i := range strict {
+			strict[i].AtLeast = repeatedly
+		}
+		return findingsOf(e, strict)
+	}
+}
+
+// findingsOf returns what a rule with only these signs would find.
+func findingsOf(e *evidence.Evidence, signs []Sign) []Finding {
+	return (&Rule{Signs: signs}).Check(e)
+}
