@@ -85,7 +85,9 @@ var (
 )
 
 // retriedAgain leaves out a first retry, which throttling causes in any large launch.
-func retriedAgain(r *evidence.Record) bool { return r.Repeats > 0 || !strings.HasSuffix(r.Text, "attempt 2") }
+func retriedAgain(r *evidence.Record) bool {
+	return r.Repeats > 0 || !strings.HasSuffix(r.Text, "attempt 2")
+}
 
 // connectionRules say what the node cannot connect to. The narrower causes come first.
 var connectionRules = []*Rule{
@@ -147,8 +149,8 @@ var connectionRules = []*Rule{
 		Explanation: "Before the kubelet can register, the node asks EC2 for its private DNS name. That call gets no answer, so the bootstrap waits or the kubelet exits.",
 		Link:        privateClusterGuide,
 		Signs:       ec2Unreachable, Reads: []Sign{detailsFetched},
-		ClearedBy:   []string{"Instance details populated", "Attempting to register node"},
-		Describe:    describeEC2Address,
+		ClearedBy: []string{"Instance details populated", "Attempting to register node"},
+		Describe:  describeEC2Address,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Give the subnet a NAT route, or an ec2 VPC endpoint with private DNS that admits the nodes on 443. Behind a proxy, set it in the unit that makes the call.", Commands: []string{
 				command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+".ec2"),

@@ -16,8 +16,8 @@ const (
 
 // The failures that a fault on the way to AWS's APIs, or on the way to anything, accounts for.
 var (
-	awsUnreachable = []ID{"ec2-api-unreachable", "ecr-unreachable", "ecr-layers-unreachable"}
-	allUnreachable = append([]ID{"api-server-unreachable"}, awsUnreachable...)
+	awsUnreachable  = []ID{"ec2-api-unreachable", "ecr-unreachable", "ecr-layers-unreachable"}
+	allUnreachable  = append([]ID{"api-server-unreachable"}, awsUnreachable...)
 	nothingResolves = append([]ID{"api-server-dns-failure"}, awsUnreachable...)
 )
 

@@ -43,7 +43,9 @@ var (
 		{
 			Any:    []string{"no basic auth credentials", "pull access denied", "401 Unauthorized", "403 Forbidden", "authorization token has expired"},
 			Unless: []string{"/pause", "/blobs/", "public.ecr.aws"}, Confidence: Likely,
-			Where:  func(r *evidence.Record) bool { return r.Has(".ecr.") || r.Has("no basic auth credentials") && !namesRegistry.matches(r.Text) },
+			Where: func(r *evidence.Record) bool {
+				return r.Has(".ecr.") || r.Has("no basic auth credentials") && !namesRegistry.matches(r.Text)
+			},
 		},
 		{Any: []string{"Failed getting credential from external registry credential provider"}, All: []string{"exit status"}, Confidence: Likely},
 	}
@@ -157,7 +159,9 @@ var imageRules = []*Rule{
 
 // failedPulls keeps a workload's own bad image from being taken for the reason that a node fails.
 func failedPulls(signs []Sign) func(*evidence.Evidence) []Finding {
-	isSystem := func(r *evidence.Record) bool { return mentioned.image.find(r.Text) == "" || systemImage.matches(r.Text) }
+	isSystem := func(r *evidence.Record) bool {
+		return mentioned.image.find(r.Text) == "" || systemImage.matches(r.Text)
+	}
 	return func(e *evidence.Evidence) []Finding {
 		var findings []Finding
 		for _, sign := range signs {
