@@ -1,9 +1,11 @@
 package evidence
 
 import (
+	"slices"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence/internal/phrase"
 )
 
 // Program is the emitter of a record.
@@ -60,18 +62,28 @@ type Record struct {
 	Object  string // what an event or condition is about, such as pod/aws-node-x7k2p
 	// Text is the message on one line, out of its wrappers, unescaped and with single spaces.
 	Text string
-	// Repeats counts like records that were dropped after this one to bound memory.
+	// Repeats counts like messages that have no record of their own: those dropped after this one
+	// to bound memory, and the earlier occurrences of an event.
 	Repeats int
 
-	folded string
+	before, after []string // neighbouring lines, not yet redacted
+
+	folded  string
+	phrases *phrase.Set // those that the scan looked for,
+	found   []int       // and the IDs of those that it found here
 }
 
-// Has reports whether the record holds the phrase, once both are folded.
-func (r *Record) Has(phrase string) bool {
+// Has reports whether the record holds the text, once both are folded.
+func (r *Record) Has(text string) bool {
+	if r.phrases != nil {
+		if id, scanned := r.phrases.ID(text); scanned {
+			return slices.Contains(r.found, id)
+		}
+	}
 	if r.folded == "" {
 		r.folded = Fold(r.Text)
 	}
-	return strings.Contains(r.folded, Fold(phrase))
+	return strings.Contains(r.folded, Fold(text))
 }
 
 // Before reports whether r is known to be earlier than other: by time where both have one,
@@ -83,12 +95,6 @@ func (r *Record) Before(other *Record) bool {
 	return r.Source == other.Source && r.Line < other.Line
 }
 
-// Fold drops what quoting, wrapping and pasting change: case, white space, quotes and backslashes.
-func Fold(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || strings.ContainsRune("\"'`\\‘’“”", r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, text)
-}
+// Fold drops what quoting, wrapping and pasting change: case, white space, quotes, backslashes and
+// whatever is not ASCII.
+func Fold(text string) string { return phrase.Fold(text) }

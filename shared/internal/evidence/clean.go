@@ -1,0 +1,281 @@
+package evidence
+
+import (
+	"bytes"
+	"html"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// line is a line of input, or several once they are unwrapped.
+type line struct {
+	text    string
+	number  int
+	repeats int
+	width   int32 // of the widest line between the starts of two messages
+	shape   shape
+}
+
+// pattern compiles on first use, since most runs meet few of the formats.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// head bounds the work of an anchored pattern on a long line.
+func head(text string) string { return text[:min(len(text), 240)] }
+
+var (
+	// The escape byte is often spelt out by syslog, JSON or a pager, or lost on the way to a web page.
+	terminalCode = pattern(`(?:\x1b|#033|\^\[|\\u001[bB]|\\x1[bB]|\\033|[␛←\x{fffd}])\[[0-9;?]*[A-Za-z]` +
+		`|\x1b\][^\a\x1b]*(?:\a|\x1b\\)|\x1b[()][A-Z0-9]|\[(?:[01]|[39]\d|\d;[0-9;]+)m`)
+	quotePrefix   = pattern(`^(?:> ?)+`)
+	lineNumber    = pattern(`^ *(\d{1,7})(?:\t|  ?|[:|] ?|$)`)
+	borderBetween = pattern(` ?│ ?│`)
+)
+
+// cleanLines undoes what terminals, pagers and web pages do to text.
+func cleanLines(lines []line) []line {
+	cleaned := make([]line, 0, len(lines))
+	for _, l := range lines {
+		for _, row := range splitRows(strings.TrimRight(l.text, "\r\n")) {
+			for _, text := range splitRunTogether(cleanLine(row)) {
+				cleaned = append(cleaned, line{text: text, number: l.number, repeats: l.repeats})
+				l.repeats = 0
+			}
+		}
+	}
+	stripLineNumbers(cleaned)
+	return cleaned
+}
+
+// splitRows parts the rows of a screen that were pasted as one line.
+func splitRows(text string) []string {
+	if strings.Contains(text, "││") || strings.Contains(text, "│ │") {
+		text = borderBetween().ReplaceAllString(text, "\r│")
+	}
+	return strings.Split(text, "\r")
+}
+
+func cleanLine(text string) string {
+	text = strings.TrimRight(text, "\r\n")
+	if !isPlainASCII(text) {
+		text = cleanSymbols(text)
+	} else if mayHoldColours(text) {
+		text = terminalCode().ReplaceAllString(text, "")
+	}
+	if strings.HasPrefix(text, ">") && len(text) > 1 {
+		text = text[len(quotePrefix().FindString(head(text))):]
+	}
+	if rest, framed := strings.CutPrefix(text, "| "); framed {
+		text = strings.TrimSuffix(strings.TrimRight(rest, " "), " |")
+	}
+	if strings.Contains(text, "&quot;") || strings.Contains(text, "&#") || strings.Contains(text, "&gt;") {
+		text = html.UnescapeString(text)
+	}
+	if strings.Contains(text, "#01") { // rsyslog's tab and newline
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "#011", "\t"), "#012", " ")
+	}
+	if strings.TrimSpace(text) == "" {
+		return ""
+	}
+	return text
+}
+
+func isPlainASCII(text string) bool {
+	for i := range len(text) {
+		if b := text[i]; b-' ' > '~'-' ' && b != '\t' {
+			return false
+		}
+	}
+	return true
+}
+
+func mayHoldColours(text string) bool {
+	return strings.Contains(text, "[0m") || strings.Contains(text, "[0;") || strings.Contains(text, "[1;") ||
+		strings.Contains(text, "\x1b") || strings.Contains(text, "033[")
+}
+
+func cleanSymbols(text string) string {
+	if !utf8.ValidString(text) {
+		text = decodeStrayBytes(text)
+	}
+	if mayHoldColours(text) {
+		text = terminalCode().ReplaceAllString(text, "")
+	}
+	text = strings.Map(plainSymbol, text)
+	if rest, framed := strings.CutPrefix(strings.TrimLeft(text, " "), "│"); framed {
+		text = strings.TrimPrefix(rest, " ")
+	}
+	if rest, framed := strings.CutSuffix(strings.TrimRight(text, " "), "│"); framed {
+		text = strings.TrimSuffix(rest, " ")
+	}
+	if strings.TrimFunc(text, func(r rune) bool { return r == ' ' || '─' <= r && r <= '╿' }) == "" {
+		return ""
+	}
+	return text
+}
+
+// decodeStrayBytes reads what is not UTF-8 as Windows-1252, the usual legacy code page.
+func decodeStrayBytes(text string) string {
+	decoded := make([]byte, 0, len(text))
+	for text != "" {
+		letter, width := utf8.DecodeRuneInString(text)
+		if letter == utf8.RuneError && width == 1 {
+			letter = charmap.Windows1252.DecodeByte(text[0])
+		}
+		decoded, text = utf8.AppendRune(decoded, letter), text[width:]
+	}
+	return string(decoded)
+}
+
+func plainSymbol(r rune) rune {
+	switch {
+	case r == '\t' || ' ' <= r && r <= '~':
+		return r
+	case r == '“' || r == '”' || r == '„':
+		return '"'
+	case r == '‘' || r == '’':
+		return '\''
+	case r == '‐' || r == '‑' || r == '–':
+		return '-'
+	case r == '┃' || r == '║':
+		return '│'
+	case unicode.IsSpace(r):
+		return ' '
+	case unicode.IsControl(r) || unicode.Is(unicode.Cf, r):
+		return -1
+	}
+	return r
+}
+
+// withoutColours is the sieve's quick form of terminalCode.
+func withoutColours(text []byte) []byte {
+	plain := make([]byte, 0, len(text))
+	for {
+		before, code, found := bytes.Cut(text, []byte("\x1b["))
+		plain = append(plain, before...)
+		if !found {
+			return plain
+		}
+		code = bytes.TrimLeft(code, "0123456789;?")
+		text = code[min(1, len(code)):]
+	}
+}
+
+// stripLineNumbers removes those of cat -n or an editor, known by counting up for three lines.
+func stripLineNumbers(lines []line) {
+	for start := 0; start < len(lines); start++ {
+		first, _, numbered := cutLineNumber(lines[start].text)
+		end := start + 1
+		for ; numbered && end < len(lines); end++ {
+			if n, _, ok := cutLineNumber(lines[end].text); !ok || n != first+end-start {
+				break
+			}
+		}
+		if end-start < 3 {
+			continue
+		}
+		for ; start < end; start++ {
+			_, lines[start].text, _ = cutLineNumber(lines[start].text)
+		}
+		start--
+	}
+}
+
+func cutLineNumber(text string) (number int, rest string, ok bool) {
+	if trimmed := strings.TrimLeft(text, " "); trimmed == "" || !isDigit(trimmed[0]) {
+		return 0, text, false
+	}
+	match := lineNumber().FindStringSubmatch(text[:min(len(text), 20)])
+	if match == nil {
+		return 0, text, false
+	}
+	return atoi(match[1]), text[len(match[0]):], true
+}
+
+// plainText is a message on one line, with single spaces and without the escapes that each layer
+// of quoting has added.
+func plainText(text string) string {
+	words := strings.Fields(text)
+	if strings.Contains(text, `\`) {
+		for i, word := range words {
+			words[i] = unescapeWord(word)
+		}
+		words = strings.Fields(strings.Join(words, " "))
+	}
+	return strings.Join(words, " ")
+}
+
+var windowsPath = pattern(`(?:^|[^A-Za-z])[A-Za-z]:\\+\w\w`)
+
+func unescapeWord(word string) string {
+	if !strings.Contains(word, `\`) {
+		return word
+	}
+	isPath := strings.Contains(word, `:\`) && windowsPath().MatchString(word) // C:\temp\new holds no tab or newline
+	var plain strings.Builder
+	for {
+		before, after, found := strings.Cut(word, `\`)
+		plain.WriteString(before)
+		if word = strings.TrimLeft(after, `\`); !found || word == "" {
+			return plain.String()
+		}
+		letter, isUnicode := unicodeEscape(word)
+		switch {
+		case word[0] == '"' || word[0] == '\'' || word[0] == '/':
+		case isPath:
+			plain.WriteByte('\\')
+		case word[0] == 'n' || word[0] == 't' || word[0] == 'r':
+			plain.WriteByte(' ')
+			word = word[1:]
+		case isUnicode:
+			plain.WriteRune(letter)
+			word = word[len("u0000"):]
+		default:
+			plain.WriteByte('\\')
+		}
+	}
+}
+
+// unicodeEscape reads the u003c that follows a backslash.
+func unicodeEscape[Text string | []byte](text Text) (rune, bool) {
+	if len(text) < len("u0000") || text[0] != 'u' {
+		return 0, false
+	}
+	code, err := strconv.ParseUint(string(text[1:5]), 16, 16)
+	return rune(code), err == nil //nolint:gosec // It has 16 bits.
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+// atoi is for digits that a pattern has matched; anything else is zero.
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(text, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func containsAny(text string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			return true
+		}
+	}
+	return false
+}
+
+func indentOf(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
