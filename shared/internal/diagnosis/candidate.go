@@ -20,12 +20,17 @@ type candidate struct {
 // configurationOnly reports whether nothing was seen to fail in this way.
 func (c *candidate) configurationOnly() bool { return c.Last == nil && c.Confidence != rules.Confirmed }
 
+// stronger prefers the higher grade, and at equal grades what a program said to what was inferred.
+func (c *candidate) stronger(other *candidate) bool {
+	return c.Confidence.Outranks(other.Confidence) || c.Confidence == other.Confidence && c.Last != nil && other.Last == nil
+}
+
 // gather runs the rules and keeps, in their order, those with a finding that still stands.
 func gather(catalogue []*rules.Rule, e *evidence.Evidence, p progress) []*candidate {
 	var candidates []*candidate
 	for _, rule := range catalogue {
 		findings := slices.DeleteFunc(rule.Check(e), func(f rules.Finding) bool {
-			return f.Last != nil && !rule.AfterReady && p.cancels(rule.Stage, f.Last)
+			return f.Last != nil && (!rule.AfterReady && p.cancels(rule.Stage, f.Last) || rule.Transient && p.outlived(f.Last))
 		})
 		if len(findings) == 0 {
 			continue

@@ -79,7 +79,7 @@ func (w weighing) rootCause() *candidate {
 	var cause *candidate
 	for _, c := range eligible {
 		explained := slices.ContainsFunc(eligible, func(other *candidate) bool { return slices.Contains(other.rule.Explains, c.rule.ID) })
-		if !explained && (cause == nil || c.rule.Stage == cause.rule.Stage && c.Confidence.Outranks(cause.Confidence)) {
+		if !explained && (cause == nil || c.rule.Stage == cause.rule.Stage && c.stronger(cause)) {
 			cause = c
 		}
 	}
@@ -92,15 +92,19 @@ func (w weighing) mayBeCause(c *candidate) bool {
 	switch {
 	case c.rule.Stage == rules.Addon && subject != "" && subject != resource.SubjectAddon:
 		return false
-	case subject == resource.SubjectTemplate:
-		return c.Confidence != rules.Possible
 	case w.progress.working:
 		return c.Confidence == rules.Confirmed && subject != resource.SubjectAddon
-	case c.configurationOnly() && rules.Register.Before(c.rule.Stage) && c.rule.Stage != rules.Addon:
-		// A fault that waits further up the ladder is not what stops the node here.
-		return !slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.rule.ID == rules.NodeNotRegistered })
+	case !c.configurationOnly():
+		return true
 	}
-	return true
+	return c.Confidence != rules.Possible && !w.stoppedBelow(c.rule.Stage)
+}
+
+// stoppedBelow reports whether a symptom shows that the node never got to a stage, so that a fault
+// waiting there is not what stops it. All that precedes registration looks alike from outside.
+func (w weighing) stoppedBelow(stage rules.Stage) bool {
+	return rules.Register.Before(stage) && stage != rules.Addon &&
+		slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.rule.Stage != "" && s.rule.Stage.Before(stage) })
 }
 
 // follows reports whether a finding is a consequence of the cause, and not a second problem.

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"slices"
+	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -18,10 +19,11 @@ type progress struct {
 	// silent means that the Node exists and its kubelet has stopped reporting, so that an earlier
 	// success says nothing about the present.
 	silent bool
+	now    time.Time
 }
 
 func measureProgress(e *evidence.Evidence) progress {
-	p := progress{markers: rules.Markers(e)}
+	p := progress{markers: rules.Markers(e), now: e.Subject.CollectedAt}
 	if e.Subject.Kind == resource.SubjectAddon {
 		p.working = addonWorks(e)
 		return p
@@ -73,6 +75,12 @@ func (p progress) cancels(stage rules.Stage, fault *evidence.Record) bool {
 	return slices.ContainsFunc(p.markers, func(m rules.Marker) bool {
 		return !m.Hint && covers(m.Passed, stage) && succeeds(m.Record, fault)
 	})
+}
+
+// outlived reports whether a working node last logged a passing fault too long ago for it to persist.
+func (p progress) outlived(fault *evidence.Record) bool {
+	const longestRetry = 5 * time.Minute
+	return p.working && !fault.Time.IsZero() && p.now.Sub(fault.Time) > longestRetry
 }
 
 // disproves reports whether the node has done what a finding without a record says it cannot.

@@ -25,3 +25,5 @@ func Phrases() []string {
 	slices.Sort(phrases)
 	return slices.Compact(phrases)
 }
+
+const troubleshootingGuide = "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -54,4 +55,34 @@ func needsNetworkPods(e *evidence.Evidence) bool {
 	node := e.Node.Value
 	return known && instance.Platform != "windows" && !instance.Operator.Managed &&
 		!node.Windows() && node.Metadata.Labels["eks.amazonaws.com/compute-type"] != "auto"
+}
+
+func restartsOf(pod resource.Pod) int {
+	restarts := 0
+	for _, status := range pod.Status.ContainerStatuses {
+		restarts += status.RestartCount
+	}
+	return restarts
+}
+
+// hasOtherCNI reports whether the cluster has a CNI beside or in place of the VPC CNI.
+func hasOtherCNI(e *evidence.Evidence) bool {
+	other := func(name string) bool { return name != "aws-node" && resource.IsCNI(name) }
+	return slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return other(d.Metadata.Name) }) ||
+		slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return other(p.DaemonSet()) })
+}
+
+// unlessLive reads messages that every new node causes for a moment. A person who shows one has seen
+// it last; a collector has the present state, which is the better witness.
+func unlessLive(e *evidence.Evidence, signs ...Sign) []Finding {
+	if e.Subject.Kind != "" {
+		return nil
+	}
+	var findings []Finding
+	for _, sign := range signs {
+		if records := sign.find(e); len(records) > 0 {
+			findings = append(findings, seen(cmp.Or(sign.Confidence, Confirmed), records...))
+		}
+	}
+	return findings
 }

@@ -7,5 +7,3 @@ var bootRules []*Rule
 var windowsRules []*Rule
 
 var addonRules []*Rule
-
-var cniRules, serviceRules, readyRules []*Rule

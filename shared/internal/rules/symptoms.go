@@ -8,14 +8,9 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-// NodeNotRegistered is the symptom that rules out every cause which needs a Node.
-const NodeNotRegistered ID = "node-not-registered"
-
 // Symptoms lists what shows that something is wrong without saying what. None is ever named as the
 // cause. The Fix of each is the next thing to look at; the Stage is empty where it could be any.
 func Symptoms() []*Rule { return symptoms }
-
-const troubleshootingGuide = "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"
 
 var symptoms = []*Rule{
 	{
@@ -39,7 +34,7 @@ var symptoms = []*Rule{
 			"journalctl -u nodeadm-config -u nodeadm-run -u cloud-final --no-pager"),
 	},
 	{
-		ID: NodeNotRegistered, Stage: Register, Title: "the Node does not exist",
+		ID: "node-not-registered", Stage: Register, Title: "the Node does not exist",
 		// The kubelet: kubelet.go, kubelet_node_status.go, eviction_manager.go, nodelease.go and csi_plugin.go.
 		Signs: []Sign{
 			{Any: []string{"Error getting node", "Error getting the current node from lister", "failed to get node info", "Failed to get node when trying to set owner ref"}},

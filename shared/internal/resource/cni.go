@@ -1,0 +1,60 @@
+package resource
+
+import (
+	"cmp"
+	"slices"
+)
+
+// AWSNode returns the specification of the VPC CNI's pod: the one on the Node, or else the one that
+// its DaemonSet would put there. It reports false where another CNI, or none, serves the node.
+func (s *Snapshot) AWSNode() (PodSpec, bool) {
+	if i := slices.IndexFunc(s.Pods.Value, func(p Pod) bool { return p.OfDaemonSet("aws-node") }); i >= 0 {
+		return s.Pods.Value[i].Spec, true
+	}
+	i := slices.IndexFunc(s.DaemonSets.Value, func(d DaemonSet) bool { return d.Metadata.Name == "aws-node" })
+	if i < 0 {
+		return PodSpec{}, false
+	}
+	// Cilium and Calico users often park aws-node behind a selector that matches nothing.
+	set := s.DaemonSets.Value[i]
+	replaced := slices.ContainsFunc(s.DaemonSets.Value, func(d DaemonSet) bool { return d.Metadata.Name != "aws-node" && IsCNI(d.Metadata.Name) })
+	return set.Spec.Template.Spec, !replaced || set.Status.DesiredNumberScheduled > 0
+}
+
+// CredentialSource is how a pod gets its AWS credentials.
+type CredentialSource string
+
+// The sources of credentials.
+const (
+	FromNodeRole    CredentialSource = "the node role"
+	FromIRSA        CredentialSource = "IRSA"
+	FromPodIdentity CredentialSource = "Pod Identity"
+)
+
+// PodIdentity is the AWS identity of a pod.
+type PodIdentity struct {
+	Source         CredentialSource
+	RoleARN        string // empty for the node role
+	ServiceAccount string
+}
+
+// CNIIdentity returns the identity that aws-node uses. What the webhook put into a running pod
+// decides; otherwise a Pod Identity association wins over an IRSA annotation, as it does there.
+func (s *Snapshot) CNIIdentity() PodIdentity {
+	spec, _ := s.AWSNode()
+	account := cmp.Or(spec.ServiceAccountName, "aws-node")
+	if arn := spec.Container("aws-node").Getenv("AWS_ROLE_ARN"); arn != "" {
+		return PodIdentity{FromIRSA, arn, account}
+	}
+	for _, association := range s.PodIdentityAssociations.Value {
+		if association.Namespace == "kube-system" && association.ServiceAccount == account {
+			return PodIdentity{FromPodIdentity, association.RoleARN, account}
+		}
+	}
+	for _, candidate := range s.ServiceAccounts.Value {
+		if candidate.Metadata.Name == account && candidate.RoleARN() != "" {
+			return PodIdentity{FromIRSA, candidate.RoleARN(), account}
+		}
+	}
+	return PodIdentity{Source: FromNodeRole, ServiceAccount: account}
+}

@@ -1,0 +1,219 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+const addressGuide = "https://docs.aws.amazon.com/eks/latest/best-practices/ip-opt.html"
+
+var (
+	// The CNI plugin, cmd/routed-eni-cni-plugin/cni.go; ipamd, pkg/ipamd/datastore. A healthy node
+	// says so too while ipamd fetches more addresses.
+	podGotNoAddress = Sign{Any: []string{"failed to assign an IP address to container", "no available IP/Prefix addresses", "no available IP addresses"}}
+	// ipamd, pkg/awsutils/awsutils.go.
+	addressesAllocated = []string{"Successfully created and attached a new ENI", "Successfully allocated IP address"}
+)
+
+var subnetIPsExhausted = &Rule{
+	ID: "subnet-ips-exhausted", Stage: CNI, Title: "the pod subnet has run out of addresses",
+	Explanation: "Each pod takes an address of the subnet, and ipamd keeps a whole interface's worth in reserve on every node. " +
+		"When there are none left the node is usually still Ready, and its pods stay in ContainerCreating.",
+	Link: addressGuide,
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary: "Free addresses in " + cmp.Or(f.Subnet, "the subnet") + " by lowering the warm pool and deleting detached interfaces. " +
+				"For lasting room, add a subnet in the same zone and tag it kubernetes.io/role/cni=1.",
+			Commands: []string{
+				setCNIVariables("WARM_IP_TARGET=2 MINIMUM_IP_TARGET=10"),
+				command("aws ec2 describe-network-interfaces --filters %s Name=status,Values=available", "Name=subnet-id,Values="+cmp.Or(f.Subnet, "SUBNET_ID")),
+			},
+		}
+	},
+	Signs: []Sign{
+		// EC2's answer to ipamd. RunInstances has the same code with other words.
+		{Any: []string{"InsufficientFreeAddressesInSubnet"}, Where: saidByIPAMD},
+		{Any: []string{"The specified subnet does not have enough free addresses"}, Unless: []string{"Launching", "RunInstances", "Fleet"}},
+		// ipamd, pkg/ipamd/ipamd.go.
+		{Any: []string{"subnet doesn't seem to have enough IPs"}, Confidence: Likely},
+	},
+	Reads: []Sign{podGotNoAddress}, Inspect: inspectPodSubnet,
+	ClearedBy: addressesAllocated, Explains: []ID{"eniconfig-invalid", "max-pods-too-high"}, AfterReady: true,
+}
+
+func inspectPodSubnet(e *evidence.Evidence) []Finding {
+	subnet, known := podSubnet(e)
+	if !known || subnet.AvailableIPAddressCount >= addressesPerStep(e) || hasSpareSubnet(e, subnet) {
+		return nil
+	}
+	free := subnet.AvailableIPAddressCount
+	detail := fmt.Sprintf("%s (%s) has %d free addresses.", subnet.SubnetID, subnet.AvailabilityZone, free)
+	facts, proof := Facts{Subnet: subnet.SubnetID}, cite(e.Subnets.Origin, fmt.Sprintf("%s AvailableIpAddressCount: %d", subnet.SubnetID, free))
+	if starved := podGotNoAddress.last(e); starved != nil {
+		return observed(detail, facts, quote(starved), proof)
+	}
+	// An old node may hold all the addresses it needs; a new one has yet to get them.
+	if age, registered := nodeAge(e); free == 0 && registered && age < 30*time.Minute {
+		return observed(detail, facts, proof)
+	}
+	if free == 0 || e.Subject.Kind == resource.SubjectTemplate {
+		return configured(detail, facts, proof)
+	}
+	return nil
+}
+
+func podSubnet(e *evidence.Evidence) (resource.Subnet, bool) {
+	if !usesVPCCNI(e) || e.Subnets.Presence != resource.Present || e.Cluster.Value.NetworkConfig.IPFamily == "ipv6" {
+		return resource.Subnet{}, false
+	}
+	id := e.Instance.Value.SubnetID
+	if customNetworking(e) {
+		config, _ := selectedENIConfig(e)
+		id = config.Spec.Subnet
+	}
+	i := slices.IndexFunc(e.Subnets.Value, func(s resource.Subnet) bool { return s.SubnetID == id })
+	if i < 0 {
+		return resource.Subnet{}, false
+	}
+	return e.Subnets.Value[i], true
+}
+
+// addressesPerStep is how many addresses ipamd asks for at once: a /28, or a whole interface.
+func addressesPerStep(e *evidence.Evidence) int {
+	if cniEnables(e, "ENABLE_PREFIX_DELEGATION") {
+		return 16
+	}
+	return max(2, e.InstanceType.Value.NetworkInfo.IPv4AddressesPerInterface)
+}
+
+// hasSpareSubnet reports whether subnet discovery gives ipamd somewhere else to go.
+func hasSpareSubnet(e *evidence.Evidence, full resource.Subnet) bool {
+	return !customNetworking(e) && cniSetting(e, "ENABLE_SUBNET_DISCOVERY") != "false" &&
+		slices.ContainsFunc(e.Subnets.Value, func(s resource.Subnet) bool {
+			role, tagged := s.Tags.Lookup("kubernetes.io/role/cni")
+			return tagged && role != "0" && s.VPCID == full.VPCID && s.AvailabilityZone == full.AvailabilityZone &&
+				s.AvailableIPAddressCount >= addressesPerStep(e)
+		})
+}
+
+var subnetPrefixesExhausted = &Rule{
+	ID: "subnet-prefixes-exhausted", Stage: CNI, Title: "the pod subnet has no free /28 prefix",
+	Explanation: "With prefix delegation ipamd needs aligned blocks of 16 addresses. A subnet that single addresses have fragmented " +
+		"can show hundreds free and still have no such block.",
+	Link: "https://docs.aws.amazon.com/eks/latest/best-practices/prefix-mode-linux.html",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary: "Move the nodes to a fresh subnet, or reserve a range of " + cmp.Or(f.Subnet, "this one") + " for prefixes.",
+			Commands: []string{
+				command("aws ec2 create-subnet-cidr-reservation --subnet-id %s --reservation-type prefix --cidr CIDR", cmp.Or(f.Subnet, "SUBNET_ID")),
+			},
+		}
+	},
+	// EC2's answers to AssignPrivateIpAddresses and CreateNetworkInterface.
+	Signs: []Sign{
+		{Any: []string{"InsufficientCidrBlocks", "does not have enough free cidr blocks", "not enough free cidr blocks"}},
+		{Any: []string{"sufficient free Ipv4 addresses or prefixes"}},
+	},
+	ClearedBy: addressesAllocated, Refines: []ID{"subnet-ips-exhausted"}, Explains: []ID{"eniconfig-invalid", "max-pods-too-high"}, AfterReady: true,
+}
+
+var cniSubnetsExcluded = &Rule{
+	ID: "cni-subnets-excluded", Stage: CNI, Title: "tags exclude every subnet from pod networking",
+	Explanation: "ipamd creates no interface in a subnet tagged kubernetes.io/role/cni=0, and found no other tagged subnet in the node's zone.",
+	Link:        cniSettingsGuide,
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Tag a subnet in " + cmp.Or(f.Zone, "the node's zone") + " for pods, and leave ENABLE_SUBNET_DISCOVERY on.",
+			Commands: []string{"aws ec2 create-tags --resources POD_SUBNET_ID --tags Key=kubernetes.io/role/cni,Value=1"},
+		}
+	},
+	// ipamd, pkg/awsutils/awsutils.go.
+	Signs:     []Sign{{Any: []string{"no valid subnets available for ENI creation"}}},
+	ClearedBy: addressesAllocated, AfterReady: true,
+}
+
+var eniLimitReached = &Rule{
+	ID: "eni-limit-reached", Stage: CNI, Title: "EC2 allows no more network interfaces",
+	Explanation: "The instance has all the interfaces that its type allows, or the account has used its quota for the region. " +
+		"ipamd cannot grow its pool, so further pods get no address.",
+	Link: "https://docs.aws.amazon.com/vpc/latest/userguide/amazon-vpc-limits.html#vpc-limits-enis",
+	Fix: lookAt("Delete interfaces that earlier nodes left behind, or raise the quota. If the instance itself is full, use a larger type or prefix delegation.",
+		"aws ec2 describe-network-interfaces --filters Name=status,Values=available 'Name=description,Values=aws-K8S-*'",
+		"aws service-quotas get-service-quota --service-code vpc --quota-code L-DF5E4CA3"),
+	// EC2's answers to AttachNetworkInterface and CreateNetworkInterface; ipamd, pkg/awsutils/awsutils.go.
+	Signs: []Sign{
+		{Any: []string{"AttachmentLimitExceeded", "NetworkInterfaceLimitExceeded", "maximum number of network interfaces has been reached"}, Where: saidByIPAMD},
+		{Any: []string{"AttachmentLimitExceeded: Interface count", "no available device number"}},
+	},
+	ClearedBy: []string{"Successfully created and attached a new ENI"}, Explains: []ID{"eniconfig-invalid"}, AfterReady: true, Transient: true,
+}
+
+// ipamd, pkg/ipamd/ipamd.go: every interface is attached and a pod still got no address.
+var interfacesFull = Sign{Any: []string{"max ENI limit", "max ENI already attached"}, Given: podGotNoAddress.Any, Confidence: Likely}
+
+var maxPodsTooHigh = &Rule{
+	ID: "max-pods-too-high", Stage: CNI, Title: "the node accepts more pods than it has addresses for",
+	Explanation: "Without prefix delegation an instance holds a fixed number of pod addresses, and custom networking takes one " +
+		"interface's worth away. The scheduler goes by the kubelet's maxPods, so the pods beyond that number never start.",
+	Link: "https://docs.aws.amazon.com/eks/latest/userguide/cni-increase-ip-addresses.html",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Lower the kubelet's maxPods to " + cmp.Or(f.Expected, "what the instance type holds") + ", or turn on prefix delegation.",
+			Commands: []string{setCNIVariables("ENABLE_PREFIX_DELEGATION=true")},
+		}
+	},
+	Signs: []Sign{interfacesFull},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		limits := e.InstanceType.Value.NetworkInfo
+		interfaces := limits.MaximumNetworkInterfaces
+		if customNetworking(e) {
+			interfaces--
+		}
+		const hostNetworkPods = 2 // aws-node and kube-proxy
+		room := interfaces*(limits.IPv4AddressesPerInterface-1) + hostNetworkPods
+		allowed, err := strconv.Atoi(e.Node.Value.Status.Allocatable["pods"])
+		if err != nil || interfaces <= 0 || allowed <= room || !usesVPCCNI(e) || cniEnables(e, "ENABLE_PREFIX_DELEGATION") {
+			return nil
+		}
+		// It does no harm until the node fills up.
+		confidence := Possible
+		if interfacesFull.last(e) != nil {
+			confidence = Likely
+		}
+		return []Finding{{
+			Confidence: confidence, Facts: Facts{Expected: strconv.Itoa(room)},
+			Detail: fmt.Sprintf("The Node accepts %d pods, and has addresses for %d.", allowed, room),
+			Proof:  []Quotation{cite(e.Node.Origin, "pods: "+strconv.Itoa(allowed))},
+		}}
+	},
+	AfterReady: true, Transient: true,
+}
+
+var trunkENIMissing = &Rule{
+	ID: "trunk-eni-missing", Stage: CNI, Title: "the node has no trunk interface for pod security groups",
+	Explanation: "A pod with a SecurityGroupPolicy needs a branch of the node's trunk interface. EKS attaches one only to supported " +
+		"instance types with a free slot, and only if the cluster role allows it. Other pods are not affected.",
+	Link: "https://docs.aws.amazon.com/eks/latest/userguide/security-groups-pods-deployment.html",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary: "Attach AmazonEKSVPCResourceController to the cluster role, set ENABLE_POD_ENI, and replace the nodes with a type that supports trunking (no t family does).",
+			Commands: []string{
+				command("aws iam attach-role-policy --role-name CLUSTER_ROLE --policy-arn %s", "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKSVPCResourceController"),
+				setCNIVariables("ENABLE_POD_ENI=true"),
+			},
+		}
+	},
+	Signs: []Sign{
+		// ipamd, pkg/ipamd/rpc_handler.go and ipamd.go.
+		{Any: []string{"No trunk ENI found", "No trunk ENI Link Index found", "No slot available for a trunk ENI"}},
+		// The scheduler; the VPC resource controller, as a Node event.
+		{Any: []string{"Insufficient vpc.amazonaws.com/pod-eni", "NodeTrunkFailedInit"}, Confidence: Likely},
+	},
+	ClearedBy: []string{"NodeTrunkInitiated"}, AfterReady: true, Transient: true,
+}

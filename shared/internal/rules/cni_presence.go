@@ -1,0 +1,132 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// podPlacementTime is ample for the DaemonSet controller to put a pod on a new Node.
+const podPlacementTime = 90 * time.Second
+
+var cniNotInstalled = &Rule{
+	ID: "cni-not-installed", Stage: CNI, Title: "the cluster has no CNI",
+	Explanation: "A node stays NotReady until a CNI writes its configuration. A cluster made without the default add-ons has none, " +
+		"and tools that install add-ons only after the node group is ready then wait for ever.",
+	Link: "https://docs.aws.amazon.com/eks/latest/userguide/vpc-add-on-create.html",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Install a CNI before the nodes: on EKS the vpc-cni add-on (before_compute = true in the Terraform module), elsewhere the one you chose.",
+			Commands: []string{command("aws eks create-addon --cluster-name %s --addon-name vpc-cni", cmp.Or(f.Cluster, "CLUSTER"))},
+		}
+	},
+	// kubectl.
+	Signs: []Sign{{Any: []string{"daemonsets.apps aws-node not found", "daemonsets.extensions aws-node not found"}, Confidence: Likely}},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		if slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return mayBeCNI(d.Metadata.Name) }) ||
+			slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
+			return nil
+		}
+		if _, whole := e.DaemonSets.Whole(); !whole {
+			return noCNIListed(e)
+		}
+		if !needsNetworkPods(e) {
+			return nil
+		}
+		const detail = "No DaemonSet of the cluster is a known CNI."
+		ready := e.Node.Value.Condition("Ready")
+		switch othersWork := e.NodeCounts.Value.ReadyLinux > 0; {
+		case ready.Status == "False" && !othersWork:
+			return observed(detail, Facts{}, cite(e.Node.Origin, cmp.Or(ready.Message, ready.Reason)))
+		case ready.Status == "False":
+			return configured(detail, Facts{}, cite(e.Node.Origin, cmp.Or(ready.Message, ready.Reason)))
+		case e.Subject.Kind == resource.SubjectTemplate && !othersWork:
+			return configured(detail, Facts{}, cite(e.DaemonSets.Origin, fmt.Sprintf("%d DaemonSets", len(e.DaemonSets.Value))))
+		}
+		return nil
+	},
+	Transient: true,
+}
+
+// mayBeCNI errs on the side of yes, so that an unfamiliar CNI is not reported as none.
+func mayBeCNI(name string) bool {
+	words := []string{"aws-node", "cni", "calico", "tigera", "cilium", "flannel", "weave", "canal", "antrea", "ovn", "kindnet", "kube-router", "multus"}
+	return !strings.Contains(name, "termination-handler") && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// noCNIListed reads a pasted listing. One that shows both CoreDNS and kube-proxy has not been cut down to one pod.
+func noCNIListed(e *evidence.Evidence) []Finding {
+	nodes, _ := nodesIn(e)
+	_, proxyPod := findPod(e, "kube-proxy")
+	_, proxySet := findDaemonSet(e, "kube-proxy")
+	notReady := slices.ContainsFunc(nodes, func(n resource.Node) bool { return n.Condition("Ready").Status == "False" })
+	dns := slices.IndexFunc(e.Pods.Value, func(p resource.Pod) bool {
+		return (strings.HasPrefix(p.Metadata.Name, "coredns-") || strings.HasPrefix(p.Metadata.Name, "kube-dns-")) && p.Status.Phase == "Pending"
+	})
+	switch {
+	case e.Subject.Kind != "" || slices.ContainsFunc(nodes, resource.Node.Ready):
+	case dns >= 0 && (proxyPod || notReady && len(e.Pods.Value) > 1 && e.Pods.Value[dns].Metadata.Namespace != ""):
+		return configured("CoreDNS is waiting, and no pod in the listing is a CNI.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[dns].Metadata.Name))
+	case proxySet && notReady && e.DaemonSets.Presence == resource.Partial:
+		return configured("No DaemonSet in the listing is a CNI.", Facts{}, cite(e.DaemonSets.Origin, "kube-proxy"))
+	}
+	return nil
+}
+
+var cniNotScheduled = &Rule{
+	ID: "cni-not-scheduled", Stage: CNI, Title: "the CNI has no pod on the node",
+	Explanation: "The CNI's DaemonSet exists, but a selector, an affinity, a taint, a quota or an admission webhook keeps its pod off " +
+		"this node. A webhook that itself needs a node can never answer.",
+	Link: "https://kubernetes.io/docs/concepts/workloads/controllers/daemonset/#how-daemon-pods-are-scheduled",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Make the DaemonSet select and tolerate the node, and exempt kube-system from webhooks that fail closed. Its events say which it is.",
+			Commands: []string{command("kubectl describe daemonset %s -n kube-system", cmp.Or(f.Resource, "aws-node"))},
+		}
+	},
+	// The DaemonSet controller and the scheduler, as events.
+	Signs: []Sign{
+		{Any: []string{"Error creating:"}, Where: aboutAWSNode},
+		{Any: []string{"nodes are available:"}, Where: aboutAWSNode, Confidence: Likely},
+	},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		pods, whole := e.Pods.Whole()
+		i := slices.IndexFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return resource.IsCNI(d.Metadata.Name) })
+		if !whole || i < 0 || !needsNetworkPods(e) || e.Node.Value.Condition("Ready").Status != "False" ||
+			!nodeOlderThan(e, podPlacementTime) || slices.ContainsFunc(pods, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
+			return nil
+		}
+		return podNotPlaced(e, e.DaemonSets.Value[i])
+	},
+	Transient: true,
+}
+
+func aboutAWSNode(r *evidence.Record) bool {
+	return (strings.Contains(r.Object, "/aws-node") || r.Has("aws-node")) && !strings.Contains(r.Object+r.Text, "termination-handler")
+}
+
+// podNotPlaced reports a DaemonSet that has no pod on the Node, with the reason where its template shows one.
+func podNotPlaced(e *evidence.Evidence, set resource.DaemonSet) []Finding {
+	node, spec, name := e.Node.Value, set.Spec.Template.Spec, set.Metadata.Name
+	detail, facts := "The DaemonSet "+name+" has no pod on the node.", Facts{Resource: name}
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
+		if selector := key + ": " + spec.NodeSelector[key]; node.Metadata.Labels[key] != spec.NodeSelector[key] {
+			return observed(detail+" It selects "+selector+", which the Node lacks.", facts, cite(e.DaemonSets.Origin, selector))
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		// The controller adds tolerations for Kubernetes' own taints.
+		tolerated := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Effect == "PreferNoSchedule" ||
+			slices.ContainsFunc(spec.Tolerations, func(t resource.Toleration) bool { return t.Tolerates(taint) })
+		if !tolerated {
+			return observed(detail+" It does not tolerate the taint "+taint.Key+".", facts, cite(e.Node.Origin, taint.Key))
+		}
+	}
+	return observed(detail, facts, cite(e.DaemonSets.Origin, name))
+}

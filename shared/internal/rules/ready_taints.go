@@ -1,0 +1,104 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+)
+
+const (
+	uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+	unregisteredTaint  = "karpenter.sh/unregistered"
+)
+
+// taintReported matches the scheduler (framework/plugins/tainttoleration) and Karpenter
+// (nodeclaim/lifecycle/initialization.go) naming a taint, and not a pod's toleration of it.
+func taintReported(keys ...string) Sign {
+	return Sign{Any: keys, Confidence: Likely, Where: func(r *evidence.Record) bool {
+		return r.Has("untolerated taint") || r.Has("had taint") || r.Has("still exists") || r.Has("Taints:")
+	}}
+}
+
+// stuckTaint finds a start-up taint that has outstayed its time. Unless its owner runs elsewhere,
+// it is to be expected on a node that is not Ready, and proves nothing there.
+func stuckTaint(e *evidence.Evidence, sign Sign, after time.Duration, ownerRunsOnNode bool) []Finding {
+	nodes, origin := nodesIn(e)
+	for _, node := range nodes {
+		if ownerRunsOnNode && node.Condition("Ready").Status != "" && !node.Ready() {
+			return nil
+		}
+		for _, taint := range node.StartupTaints() {
+			if slices.ContainsFunc(sign.Any, (&evidence.Record{Text: taint.Key}).Has) && (e.Subject.Kind == "" || nodeOlderThan(e, after)) {
+				return observed("The Node still has the taint "+taint.Key+".", Facts{Node: node.Metadata.Name, Resource: taint.Key}, cite(origin, taint.Key))
+			}
+		}
+	}
+	return unlessLive(e, sign)
+}
+
+var cloudProviderUninitialized = &Rule{
+	ID: "cloud-provider-uninitialized", Stage: Ready, Title: "the cloud controller has not initialized the Node",
+	Explanation: "A kubelet with --cloud-provider=external taints its Node until the cloud controller has matched it to an instance. " +
+		"The controller is not running, may not describe instances, or finds none by the Node's name or provider ID.",
+	Link: "https://kubernetes.io/docs/tasks/administer-cluster/running-cloud-controller/",
+	Fix: describeNode("Check the Node's provider ID and name against the instance. On EKS, check that the cluster role has AmazonEKSClusterPolicy; " +
+		"elsewhere, that aws-cloud-controller-manager is running."),
+	Reads: []Sign{taintReported(uninitializedTaint)},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		return stuckTaint(e, taintReported(uninitializedTaint), settlingTime, false)
+	},
+	Transient: true, AfterReady: true,
+}
+
+var karpenterNotRegistered = &Rule{
+	ID: "karpenter-not-registered", Stage: Ready, Title: "Karpenter has not adopted the Node",
+	Explanation: "Karpenter matches each new Node to its NodeClaim by provider ID and then removes karpenter.sh/unregistered. If it is " +
+		"down, finds two Nodes, or finds one that registered without the taint, it deletes the instance after 15 minutes.",
+	Link: "https://karpenter.sh/docs/troubleshooting/",
+	Fix: lookAt("Check that the controller is running, and read the NodeClaim's Registered condition. Custom user data must register with the taint karpenter.sh/unregistered:NoExecute.",
+		"kubectl describe nodeclaims", "kubectl logs -n kube-system -l app.kubernetes.io/name=karpenter"),
+	// Karpenter, nodeclaim/lifecycle/registration.go.
+	Signs: []Sign{{Any: []string{
+		"MultipleNodesFound", "Invariant violated, matched multiple nodes", "UnregisteredTaintNotFound",
+		"missing required startup taint", "taint must be present on Karpenter-managed nodes",
+	}}},
+	Reads: []Sign{taintReported(unregisteredTaint)},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		return stuckTaint(e, taintReported(unregisteredTaint), settlingTime, false)
+	},
+	Transient: true, AfterReady: true,
+}
+
+var (
+	agentTaint     = taintReported("/agent-not-ready", "istio.io/not-ready", "StartupTaint")
+	agentTaintName = pattern(`[\w.-]+/(?:agent-)?not-ready|StartupTaint \W*([\w./-]+)`)
+)
+
+var startupTaintStuck = &Rule{
+	ID: "startup-taint-stuck", Stage: Ready, Title: "a start-up taint was never removed",
+	Explanation: "The node registers with a taint that a DaemonSet, such as a CSI driver or Cilium, removes once it works. While that pod " +
+		"is missing, failing or not allowed to patch Nodes, nothing is scheduled and the autoscaler adds more nodes.",
+	Link: "https://karpenter.sh/docs/troubleshooting/#node-not-initialized",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Read the log of the pod that should remove " + cmp.Or(f.Resource, "the taint") + " from this node. If there is none, install it or drop the taint.",
+			Commands: []string{command("kubectl get pods --all-namespaces --field-selector %s", "spec.nodeName="+cmp.Or(f.Node, "NODE"))},
+		}
+	},
+	// The EBS and EFS CSI drivers, pkg/driver/node.go.
+	Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint"}, Confidence: Likely}},
+	Reads: []Sign{agentTaint},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		// The owner's image has to be pulled first, and that can start only once the CNI is up.
+		findings := stuckTaint(e, agentTaint, 2*settlingTime, true)
+		for i, finding := range findings {
+			if finding.Last != nil {
+				findings[i].Facts.Resource = agentTaintName.find(finding.Last.Text)
+			}
+		}
+		return findings
+	},
+	Transient: true, AfterReady: true,
+}
