@@ -21,7 +21,6 @@ const (
 	// accessInterval is how often access is measured for doctor; gapInterval, while Kubernetes refuses a read.
 	accessInterval = time.Hour
 	gapInterval    = watch.SweepInterval - time.Minute
-	coverageSample = 100
 )
 
 // noteBlindness opens the notice that the cluster cannot be seen, and resolves it when it can.
@@ -123,9 +122,7 @@ func (p *pass) measureSSM(ctx context.Context, access *watch.Access) error {
 	if err != nil {
 		return err
 	}
-	instances = slices.DeleteFunc(slices.Clone(instances), func(i resource.Instance) bool { return i.State.Name != "running" })
-	slices.SortStableFunc(instances, func(a, b resource.Instance) int { return b.LaunchTime.Compare(a.LaunchTime) })
-	coverage, err := p.reader.SSMCoverage(ctx, instances[:min(len(instances), coverageSample)])
+	coverage, err := p.reader.SSMCoverage(ctx, instances)
 	access.Instances, access.SSMOnline = coverage.Eligible, coverage.Online
 	return err
 }

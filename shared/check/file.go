@@ -217,7 +217,7 @@ func (p *pass) groupStates() map[string]incident.GroupState {
 		if !instance.Live() || s != nil && (s.fate == departed || s.Hold == watch.WarmPool || s.Kind != watch.Instance) {
 			continue
 		}
-		_, _, looksReady := p.view.nodeOf(id)
+		_, _, looksReady := p.view.nodeOf(instance)
 		failing := s != nil && s.fate == undecided && s.filed != nil
 		awaited := s != nil && s.fate == undecided || s == nil && !p.view.lastListing.IsZero() && since.After(p.view.lastListing)
 		state := states[group]

@@ -38,8 +38,8 @@ type view struct {
 func (v *view) blind() bool { return v.nodesErr != nil }
 
 // nodeOf returns the Node of an instance, and whether all that can be seen of it works.
-func (v *view) nodeOf(instanceID string) (node resource.Node, registered, works bool) {
-	node, registered = v.nodes.ByInstance[instanceID]
+func (v *view) nodeOf(instance resource.Instance) (node resource.Node, registered, works bool) {
+	node, registered = v.nodes.Of(instance)
 	return node, registered, registered && resource.Working(node, v.networkPods[node.Metadata.Name])
 }
 

@@ -231,7 +231,7 @@ func (p *pass) peers() map[string]*resource.Instance {
 	}
 	peers := map[string]*resource.Instance{}
 	for id, instance := range p.view.instances {
-		if _, _, works := p.view.nodeOf(id); !works || inQuestion[id] || !instance.Live() {
+		if _, _, works := p.view.nodeOf(instance); !works || inQuestion[id] || !instance.Live() {
 			continue
 		}
 		member, _ := cloud.InstanceMembership(instance)

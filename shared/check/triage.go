@@ -59,7 +59,7 @@ func (p *pass) triageInstance(s *subject) {
 }
 
 func (p *pass) triageNode(s *subject) {
-	node, registered, works := p.view.nodeOf(s.InstanceID)
+	node, registered, works := p.view.nodeOf(s.instance)
 	switch {
 	case p.view.blind():
 		s.reached = s.SampledStage

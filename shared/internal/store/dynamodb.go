@@ -84,7 +84,7 @@ func (t *DynamoDBTable) Query(ctx context.Context, partition string, limit int) 
 		ConsistentRead:            aws.Bool(true),
 		KeyConditionExpression:    aws.String(deployment.PartitionKey + " = :partition"),
 		ExpressionAttributeValues: attributes{":partition": text(partition)},
-	}, func(options *dynamodb.QueryPaginatorOptions) { options.Limit = int32(min(limit, 1000)) }) //nolint:gosec // bounded
+	}, func(options *dynamodb.QueryPaginatorOptions) { options.Limit = int32(limit) })
 	var items []Item
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)

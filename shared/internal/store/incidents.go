@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
@@ -74,6 +75,9 @@ func (s *Store) Incidents(ctx context.Context, withHistory bool) ([]incident.Inc
 
 // Incident returns an incident by its ID, or [ErrNotFound].
 func (s *Store) Incident(ctx context.Context, id string) (incident.Incident, error) {
+	if _, err := strconv.ParseUint(strings.TrimPrefix(id, incident.IDPrefix), 10, 63); err != nil {
+		return incident.Incident{}, fmt.Errorf("incident %.40q: %w", id, ErrNotFound)
+	}
 	clusters, err := s.clusterNames(ctx)
 	if err != nil {
 		return incident.Incident{}, err

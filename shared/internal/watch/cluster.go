@@ -47,7 +47,7 @@ type Access struct {
 	Reachable bool `json:"reachable"`
 	// Refused lists the Kubernetes reads that joinwatch needs and is not granted.
 	Refused []string `json:"refused,omitempty"`
-	// Instances counts those of the newest hundred that can run the SSM agent, and SSMOnline those whose agent is
+	// Instances counts those of the newest fifty that can run the SSM agent, and SSMOnline those whose agent is
 	// online. SSMProblem says why that is not known.
 	Instances  int    `json:"instances"`
 	SSMOnline  int    `json:"ssmOnline"`
