@@ -1,5 +1,15 @@
 # A working AL2023 managed node in a private subnet behind a NAT gateway, in a cluster with both
 # endpoints on. Fixtures patch it. The control plane has an interface in each private subnet.
+subject:
+  kind: instance
+  partition: aws
+  account: "444455556666"
+  region: eu-west-1
+  cluster: prod
+  group: general
+  instanceId: i-0a1b2c3d4e5f60001
+  startedAt: "2026-03-02T03:00:00Z"
+  collectedAt: "2026-03-02T03:06:00Z"
 instance:
   InstanceId: i-0a1b2c3d4e5f60001
   ImageId: ami-0a1b2c3d4e5f60001
