@@ -63,6 +63,7 @@ func TestErrorsNameTheKeyAndTheReason(t *testing.T) {
 		"- a":                                     "the configuration: must be a mapping",
 		"watch: &w {<<: *w}":                      "nested too deeply",
 		"routes: [{to: [topik]}]":                 `routes[0].to: "topik" is not one of topic; did you mean "topic"?`,
+		"routes: [{match: {causes: [disk-ful]}}]": `"disk-ful" fits no cause; did you mean "disk-full"?`,
 		"routes: [{match: {}}]":                   "routes[0].to: is missing",
 		"destinations: [{name: a}]":               "needs exactly one of",
 		"clusters: [{name: a}, {name: a}]":        `"a" is listed twice`,

@@ -14,6 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
 	"github.com/joinwatch/joinwatch/shared/internal/suggest"
 )
 
@@ -112,7 +113,7 @@ func (p *problems) destination(key string, destination Destination) {
 func (p *problems) route(key string, route Route, destinations []string) {
 	p.patterns(key+".match.clusters", route.Match.Clusters)
 	p.patterns(key+".match.groups", route.Match.Groups)
-	p.patterns(key+".match.causes", route.Match.Causes)
+	p.causes(key+".match.causes", route.Match.Causes)
 	for _, severity := range route.Match.Severities {
 		p.oneOf(key+".match.severities", severity, []string{"critical", "warning"})
 	}
@@ -148,6 +149,18 @@ func (p *problems) patterns(key string, patterns []string) {
 	for _, pattern := range patterns {
 		_, err := path.Match(pattern, "")
 		p.require(pattern != "" && err == nil, key, fmt.Sprintf("%q is not a name or a glob pattern", pattern))
+	}
+}
+
+// causes refuses a pattern that fits no cause, since its route would never match.
+func (p *problems) causes(key string, patterns []string) {
+	known := []string{"undetermined", "cannot-see-cluster"}
+	for _, rule := range rules.Catalogue() {
+		known = append(known, string(rule.ID))
+	}
+	for _, pattern := range patterns {
+		fitsOne := slices.ContainsFunc(known, func(id string) bool { return matches(pattern, id) })
+		p.require(fitsOne, key, fmt.Sprintf("%q fits no cause%s", pattern, suggest.Hint(pattern, known)))
 	}
 }
 
