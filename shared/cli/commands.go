@@ -7,6 +7,7 @@ func commands() []func(*app) *cobra.Command {
 		newDiagnoseCommand,
 		newRulesCommand,
 		newExplainCommand,
+		newReplayCommand,
 		newRBACCommand,
 		newDoctorCommand,
 		newIncidentsCommand,
