@@ -50,6 +50,13 @@ image:
   Architecture: x86_64
   State: available
   CreationDate: "2026-02-10T20:00:00.000Z"
+userData:
+  format: mime
+  bootstraps: [nodeconfig]
+  clusterName: {value: prod}
+  apiServerEndpoint: {value: "https://A1B2C3D4E5F6.gr7.eu-west-1.eks.amazonaws.com"}
+  certificateAuthority: {unresolved: true}
+  serviceCidr: {value: 172.20.0.0/16}
 peer: absent
 
 cluster:

@@ -1,0 +1,134 @@
+package rules
+
+import (
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// The messages are in bottlerocket-os/bottlerocket-core-kit: the programs under
+// sources/, and the descriptions of their systemd units under packages/.
+
+var bottlerocketUserDataInvalid = &Rule{
+	ID:    "bottlerocket-user-data-invalid",
+	Stage: Boot,
+	Title: "Bottlerocket rejects the user data",
+	Explanation: "Bottlerocket takes only TOML, and only the settings that its version knows. On any error it stops booting " +
+		"before the kubelet and the SSM agent start, so the console is the only place that says why.",
+	Link: "https://bottlerocket.dev/en/os/latest/#/api/settings/",
+	Signs: []Sign{
+		// early-boot-config, and the API server's answer to it.
+		{Any: []string{"Error parsing TOML user data", "TOML data did not contain 'settings' section", "Data is not a TOML table", "Unable to serialize settings from"}},
+		{Any: []string{"PATCHing '/settings"}, Where: func(r *evidence.Record) bool { return mentions(r, "400", "deserializ", "unknown field") }},
+		{Any: []string{"Json deserialize error", "TOML parse error"}, All: []string{"early-boot-config"}},
+		// EKS and Karpenter, which merge their own settings into it.
+		{Any: []string{"invalid UserData toml", "User data was not in the TOML format", "User data was not a valid TOML", "user data is not valid TOML"}},
+		{Any: []string{"Failed to start Bottlerocket userdata configuration system", "Failed to start early-boot-config", "early-boot-config.service: Failed with result"}, Confidence: Likely},
+	},
+	Describe: func(_ *evidence.Evidence, f *Finding) {
+		for _, proof := range f.Proof {
+			if setting := unknownSetting.find(proof.Text); setting != "" {
+				f.Detail = "This version of Bottlerocket has no setting " + setting + " in that table."
+			}
+		}
+	},
+	Inspect:  inspectBottlerocketUserData,
+	Explains: []ID{"bottlerocket-settings-failed", "bottlerocket-bootstrap-failed"},
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Correct the user data: plain TOML with no MIME or shell, each table once, and only settings that this version of Bottlerocket has.",
+			Commands: []string{readUserData(f), readConsole(f)},
+		}
+	},
+}
+
+var unknownSetting = pattern("unknown field [`'\"]([\\w-]{1,60})[`'\"]")
+
+func inspectBottlerocketUserData(e *evidence.Evidence) []Finding {
+	family := familyOf(e.Image.Value)
+	data, ok := bootInput(e)
+	if findings := userDataProblem(e, resource.ProblemTOML); findings != nil && (family == bottlerocketImage || family == unknownImage) {
+		return findings
+	}
+	if !ok || family != bottlerocketImage {
+		return nil
+	}
+	switch data.Format {
+	case resource.FormatMIME, resource.FormatShell, resource.FormatCloudConfig, resource.FormatNodeConfig, resource.FormatPowerShell:
+		return preventsJoin(e, Boot, "The AMI is Bottlerocket, and the user data is not TOML.", Facts{}, citeImage(e), citeUserData(e, "format: "+string(data.Format)))
+	default:
+	}
+	var missing []string
+	for _, required := range []struct {
+		key     string
+		setting resource.Setting
+	}{{"cluster-name", data.ClusterName}, {"api-server", data.APIServerEndpoint}, {"cluster-certificate", data.CertificateAuthority}} {
+		if required.setting.Missing() {
+			missing = append(missing, required.key)
+		}
+	}
+	if _, whole := wholeBootInput(e); !whole || len(missing) == 0 {
+		return nil
+	}
+	keys := strings.Join(missing, ", ")
+	return preventsJoin(e, Boot, "settings.kubernetes lacks "+keys+".", Facts{}, citeImage(e), citeUserData(e, "no "+keys))
+}
+
+var bottlerocketSettingsFailed = &Rule{
+	ID:    "bottlerocket-settings-failed",
+	Stage: Boot,
+	Title: "Bottlerocket cannot work out its Kubernetes settings",
+	Explanation: "At boot, pluto asks EC2 for the node's name and EKS for the cluster's DNS address. It got no answer or was refused, " +
+		"and the boot stops there. It needs a path to both APIs, and ec2:DescribeInstances and eks:DescribeCluster on the node role.",
+	Link: "https://github.com/bottlerocket-os/bottlerocket/blob/develop/QUICKSTART-EKS.md",
+	Signs: []Sign{
+		// pluto retries until its deadline, and then no longer says what went wrong.
+		{Any: []string{"Timed out retrieving private DNS name from EC2", "Timed-out waiting for EKS Describe Cluster API response", "Unable to retrieve cluster name and AWS region from Bottlerocket API"}},
+		// A failure to connect to EC2 is a network fault, and is reported as one.
+		{Any: []string{"Error describing instance '", "Error describing cluster:", "Setting generator '"}, Where: func(r *evidence.Record) bool {
+			failure := fault.Parse(r.Text)
+			bottlerocket := r.Program == evidence.Bottlerocket || mentions(r, "pluto", "sundog", "dispatch failure", "service error", "Setting generator")
+			return bottlerocket && mentions(r, "error", "failed", "unexpected exit code") && (!failure.Network() || !failure.At(fault.EC2))
+		}},
+		{Any: []string{
+			"Failed to start Generate additional settings for Kubernetes", "Failed to start User-specified setting generators",
+			"Failed to start pluto.service", "Failed to start sundog.service", "Failed to start Applies settings to create config files",
+		}, Confidence: Possible},
+	},
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary: "Give the subnet a route or VPC endpoints to EC2 and EKS, and the node role AmazonEKSWorkerNodePolicy. " +
+				`Setting cluster-dns-ip and hostname-override-source = "instance-id" avoids both calls, if the role is mapped by instance ID.`,
+			Commands: []string{readConsole(f)},
+		}
+	},
+}
+
+var bottlerocketBootstrapFailed = &Rule{
+	ID:    "bottlerocket-bootstrap-failed",
+	Stage: Boot,
+	Title: "a Bottlerocket bootstrap container or command failed",
+	Explanation: "Bootstrap containers and commands run before the kubelet. When one that is marked essential fails, " +
+		"or its image cannot be pulled, the boot goes no further.",
+	Link: "https://bottlerocket.dev/en/os/latest/#/concepts/bootstrap-containers/",
+	Signs: []Sign{
+		{Any: []string{"Failed to start Bootstrap Commands", "Failed to start bootstrap-commands.service"}},
+		{Any: []string{"Bootstrap command '"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.matches(r.Text) }},
+		// Only an essential container takes other units down with it.
+		{Any: failedBootstrapContainer, Given: []string{"Dependency failed for"}},
+		{Any: failedBootstrapContainer, Confidence: Likely},
+	},
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Correct the container or command that the console names. With essential = false the node boots anyway, and its journal can be read.",
+			Commands: []string{readConsole(f)},
+		}
+	},
+}
+
+var (
+	failedBootstrapCommand   = pattern(`Bootstrap command '[^']*' failed`)
+	failedBootstrapContainer = []string{"Failed to start bootstrap container", "Failed to start bootstrap-containers@"}
+)

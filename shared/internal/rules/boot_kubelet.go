@@ -1,0 +1,231 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+)
+
+// The messages are in kubernetes/kubernetes: cmd/kubelet/app for flags and the
+// configuration file, and pkg/kubelet/cm for swap, sysctls and reservations.
+
+// removedKubeletFlags gives the first minor version that refuses each flag.
+var removedKubeletFlags = map[string]int{
+	"api-servers": 8, "require-kubeconfig": 10, "cadvisor-port": 12, "allow-privileged": 15,
+	"network-plugin": 24, "network-plugin-mtu": 24, "cni-bin-dir": 24, "cni-conf-dir": 24, "cni-cache-dir": 24,
+	"docker-endpoint": 24, "image-pull-progress-deadline": 24, "dynamic-config-dir": 24,
+	"logtostderr": 26, "alsologtostderr": 26, "log-dir": 26, "log-file": 26,
+	"container-runtime": 27, "pod-infra-container-image": 35,
+}
+
+var (
+	refusedFlag = pattern(`unknown flag: --([\w-]+)|for \\?"--([\w-]+)\\?" flag`)
+	// Every program that is built on pflag refuses a flag in the same words.
+	kubeletOnlyFlag = pattern(`^(?:network-plugin|cni-|container-runtime|pod-infra|allow-privileged|require-kubeconfig|cadvisor|image-pull-progress|dynamic-config|register-with-taints|node-labels|max-pods|eviction-|kube-reserved|system-reserved)`)
+)
+
+func fromKubelet(r *evidence.Record) bool {
+	return r.Program == evidence.Kubelet || r.Has("kubelet") && !r.Has("--kubelet-") || kubeletOnlyFlag.matches(refusedFlag.find(r.Text))
+}
+
+var kubeletConfigInvalid = &Rule{
+	ID:    "kubelet-config-invalid",
+	Stage: Boot,
+	Title: "the kubelet rejects a flag or its configuration",
+	Explanation: "The kubelet exits at once, and systemd restarts it every few seconds. After an upgrade the usual reason is a flag " +
+		"or a feature gate that the new version has removed.",
+	Link: "https://kubernetes.io/docs/reference/command-line-tools-reference/kubelet/",
+	Signs: []Sign{
+		{Any: []string{
+			"failed to parse kubelet flag", "failed to validate kubelet flags", "failed to validate kubelet configuration",
+			"failed to set feature gates from initial flags-based config", "failed to merge kubelet configs", "failed to precedence kubeletConfigFlag",
+			"misconfiguration: kubelet cgroup driver",
+		}},
+		// Until kubeadm has joined the node, the file is missing as a matter of course.
+		{Any: []string{"failed to load kubelet config file"}, Unless: []string{"no such file or directory", "cannot find the"}, Where: func(r *evidence.Record) bool {
+			return mentions(r, "decod", "yaml:", "json:", "unmarshal", "parse", "empty", "no kind", "invalid", "permission denied")
+		}},
+		{
+			Any: []string{
+				"unknown flag: --", "unknown shorthand flag", "flag needs an argument", "bad flag syntax", "unrecognized feature gate", "cannot set feature gate",
+				"invalid taint spec", "invalid taint effect", "invalid node labels", "unsupported eviction signal", "unknown cloud provider",
+				"built-in cloud providers are disabled", "invalid configuration: ", `invalid argument "`, "unknown command",
+			},
+			Unless: []string{"no configuration has been provided", "unable to read", "client-cert", "certificate-authority", "Node Allocatable", "no server found"},
+			Where:  refusesToStart,
+		},
+	},
+	Describe: func(_ *evidence.Evidence, f *Finding) {
+		if flag := refusedFlag.find(f.Last.Text); flag != "" {
+			f.Facts.Flag = "--" + flag
+			if minor, removed := removedKubeletFlags[flag]; removed {
+				f.Detail = fmt.Sprintf("Kubernetes 1.%d removed --%s.", minor, flag)
+			}
+		}
+	},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		minor, _ := imageMinorVersion(e.Image.Value)
+		for _, flag := range e.UserData.Value.KubeletFlags {
+			if since, removed := removedKubeletFlags[flag]; removed && minor >= since {
+				return preventsJoin(e, Boot, fmt.Sprintf("Kubernetes 1.%d removed --%s, and the AMI has 1.%d.", since, flag, minor), Facts{Flag: "--" + flag},
+					citeUserData(e, "--"+flag), citeImage(e))
+			}
+		}
+		return nil
+	},
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Remove or correct " + cmp.Or(f.Flag, "the setting that the message names") + " in the user data or the AMI. This shows where the kubelet's arguments come from.",
+			Commands: []string{"systemctl cat kubelet"},
+		}
+	},
+}
+
+// refusesToStart tells the kubelet's own fatal error from one that it relays for a pod.
+func refusesToStart(r *evidence.Record) bool {
+	if !fromKubelet(r) || mentions(r, "pod=", "pod_workers", "syncing pod", "probe", "rpc error", "mount") {
+		return false
+	}
+	return refusedFlag.matches(r.Text) || r.Level == evidence.Fatal || mentions(r, "command failed", "failed to run Kubelet", "Error: ", "unknown command")
+}
+
+var kubeletLabelReserved = &Rule{
+	ID:    "kubelet-label-reserved",
+	Stage: Boot,
+	Title: "the kubelet is given a label that is reserved for Kubernetes",
+	Explanation: "A kubelet may not label its own node under kubernetes.io or k8s.io, a few well-known keys aside, and exits when told to. " +
+		"The usual one is node-role.kubernetes.io/NAME.",
+	Link: "https://kubernetes.io/docs/reference/access-authn-authz/admission-controllers/#noderestriction",
+	Signs: []Sign{
+		// cmd/kubelet/app/options/options.go. Up to 1.15 it was a warning.
+		{
+			Any:    []string{"labels specified with --node-labels", "--node-labels in the 'kubernetes.io' namespace must begin with an allowed prefix"},
+			Unless: []string{"in 1.15,", "in 1.16,"},
+			Where:  func(r *evidence.Record) bool { return r.Level != evidence.Warning },
+		},
+		// The NodeRestriction admission plugin, and the health of a managed node group.
+		{Any: []string{"is not allowed to set the following labels", "KubernetesLabelInvalid"}},
+	},
+	Describe: func(_ *evidence.Evidence, f *Finding) {
+		for _, proof := range f.Proof {
+			f.Facts.Resource = cmp.Or(f.Facts.Resource, refusedLabel.find(proof.Text))
+		}
+	},
+	Inspect: func(e *evidence.Evidence) []Finding {
+		labels := e.UserData.Value.NodeLabels
+		i := slices.IndexFunc(labels, reservedLabel)
+		if i < 0 {
+			return nil
+		}
+		return preventsJoin(e, Boot, "The user data sets the label "+labels[i]+".", Facts{Resource: labels[i]}, citeUserData(e, labels[i]))
+	},
+	Refines: []ID{"kubelet-config-invalid", "node-rbac-denied"},
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary: "Take " + cmp.Or(f.Resource, "the label") + " out of the node labels, or move it under node.kubernetes.io/ or a domain of your own. " +
+				"An administrator can still set it once the node has joined.",
+			Commands: []string{command("kubectl label node %s %s", cmp.Or(f.Node, "NODE"), cmp.Or(f.Resource, "LABEL")+"=")},
+		}
+	},
+}
+
+var refusedLabel = pattern(`(?:--node-labels: \[|following labels: )([\w./-]+)`)
+
+// reservedLabel follows IsKubeletLabel in k8s.io/kubelet/pkg/apis.
+func reservedLabel(key string) bool {
+	domain, _, prefixed := strings.Cut(key, "/")
+	under := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
+	if !prefixed || !under("kubernetes.io") && !under("k8s.io") || under("kubelet.kubernetes.io") || under("node.kubernetes.io") {
+		return false
+	}
+	return !slices.Contains([]string{
+		"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch",
+		"beta.kubernetes.io/os", "beta.kubernetes.io/arch", "beta.kubernetes.io/instance-type",
+		"topology.kubernetes.io/zone", "topology.kubernetes.io/region",
+		"failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region",
+	}, key)
+}
+
+var kubeletSwapOn = &Rule{
+	ID:          "kubelet-swap-on",
+	Stage:       Boot,
+	Title:       "the kubelet will not run with swap on",
+	Explanation: "The AMI or the user data turns on swap, and by default the kubelet exits when it finds any.",
+	Link:        "https://kubernetes.io/docs/concepts/cluster-administration/swap-memory-management/",
+	// kubeadm's preflight check uses the same words, as a warning when it is told to go on.
+	Signs:   []Sign{{Any: []string{"running with swap on is not supported"}, Unless: []string{"[WARNING", "will be a fatal error"}}},
+	Refines: []ID{"kubelet-config-invalid"},
+	Fix: func(Facts) Fix {
+		return Fix{
+			Summary:  "Turn swap off, in /etc/fstab too, or set failSwapOn: false in the kubelet's configuration.",
+			Commands: []string{"sudo swapoff -a", "sudo systemctl restart kubelet"},
+		}
+	},
+}
+
+var kernelFlag = pattern(`invalid kernel flag: ([\w/.]+), expected value: (-?\d+)`)
+
+var kubeletKernelFlags = &Rule{
+	ID:    "kubelet-kernel-flags",
+	Stage: Boot,
+	Title: "a kernel setting differs from what the kubelet requires",
+	Explanation: "With protectKernelDefaults, which the EKS AMIs set, the kubelet exits instead of changing a sysctl that it depends on. " +
+		"Hardening scripts often override one. The node may register just before the kubelet exits.",
+	Link:       "https://kubernetes.io/docs/reference/config-api/kubelet-config.v1beta1/",
+	Signs:      []Sign{{Any: []string{"invalid kernel flag:"}}},
+	AfterReady: true,
+	ClearedBy:  []string{"Starting Kubelet Plugin Manager"},
+	Describe: func(_ *evidence.Evidence, f *Finding) {
+		var settings []string
+		for _, match := range kernelFlag().FindAllStringSubmatch(f.Last.Text, 6) {
+			settings = append(settings, strings.ReplaceAll(match[1], "/", ".")+"="+match[2])
+		}
+		f.Facts.Expected = strings.Join(settings, " ")
+	},
+	Fix: func(f Facts) Fix {
+		settings := strings.Fields(cmp.Or(f.Expected, "NAME=VALUE"))
+		return Fix{
+			Summary:  "Restore the expected values, and remove whatever overrides them in /etc/sysctl.d.",
+			Commands: []string{command("sudo sysctl -w"+strings.Repeat(" %s", len(settings)), settings...)},
+		}
+	},
+}
+
+var kubeletReservationTooLarge = &Rule{
+	ID:    "kubelet-reservation-too-large",
+	Stage: Boot,
+	Title: "the kubelet reserves more than the machine has",
+	Explanation: "kubeReserved, systemReserved and the hard eviction threshold add up to more than the instance's capacity. " +
+		"EKS derives reserved memory from maxPods, so a high maxPods alone does this to the smallest types.",
+	Link:       "https://kubernetes.io/docs/tasks/administer-cluster/reserve-compute-resources/",
+	Signs:      []Sign{{Any: []string{"invalid Node Allocatable configuration"}}},
+	AfterReady: true,
+	ClearedBy:  []string{"Starting Kubelet Plugin Manager"},
+	Refines:    []ID{"kubelet-config-invalid"},
+	Fix: func(f Facts) Fix {
+		return Fix{Summary: "Lower the reservations or maxPods, or use a larger type than " + cmp.Or(f.InstanceType, "this one") + "."}
+	},
+}
+
+var kubeletCgroupV1 = &Rule{
+	ID:          "kubelet-cgroup-v1",
+	Stage:       Boot,
+	Title:       "the kubelet will not run on cgroup v1",
+	Explanation: "From Kubernetes 1.35 the kubelet exits by default on a host that uses cgroup v1, as Amazon Linux 2, RHEL 8 and Ubuntu 20.04 do.",
+	Link:        "https://kubernetes.io/docs/concepts/architecture/cgroups/",
+	Signs: []Sign{
+		{Any: []string{"configured to not run on a host using cgroup v1"}},
+		// kubeadm's preflight check, k8s.io/system-validators.
+		{Any: []string{"[ERROR SystemVerification]: cgroups v1 support"}},
+	},
+	Refines: []ID{"kubelet-config-invalid"},
+	Fix: func(Facts) Fix {
+		return Fix{
+			Summary:  "Boot with cgroup v2, where this prints cgroup2fs. As a stopgap, set failCgroupV1: false in the kubelet's configuration.",
+			Commands: []string{"stat -fc %T /sys/fs/cgroup"},
+		}
+	},
+}

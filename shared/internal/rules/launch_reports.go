@@ -1,0 +1,90 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// refusedLaunch makes a rule read the reports about this launch alone. A group's
+// history also holds old failures, and those of other instances.
+func refusedLaunch(rule Rule) *Rule {
+	rule.Stage = Launch
+	return readingOnly(launchReports, rule)
+}
+
+// readingOnly returns the rule, changed to see only the records that scope picks.
+func readingOnly(scope func(*evidence.Evidence) []evidence.Record, rule Rule) *Rule {
+	scoped := rule
+	scoped.Signs, scoped.Describe, scoped.Reads = nil, nil, slices.Concat(rule.Signs, rule.Reads)
+	scoped.Inspect = func(e *evidence.Evidence) []Finding {
+		view := *e
+		view.Records = scope(e)
+		return rule.Check(&view)
+	}
+	return &scoped
+}
+
+// launchReports returns what EC2, Auto Scaling and EKS say about the subject's launch.
+func launchReports(e *evidence.Evidence) []evidence.Record {
+	var reports []evidence.Record
+	add := func(origin resource.Origin, name, text string) {
+		if text != "" {
+			reports = append(reports, evidence.Record{Source: cmp.Or(origin.File, name), Program: evidence.AutoScaling, Text: text})
+		}
+	}
+	addHealth := func() {
+		for _, issue := range e.Nodegroup.Value.Health.Issues {
+			add(e.Nodegroup.Origin, "node group health", issue.Code+": "+issue.Message)
+		}
+	}
+	switch e.Subject.Kind {
+	case resource.SubjectInstance:
+		instance := e.Instance.Value
+		add(e.Instance.Origin, "instance", instance.StateReason.Message)
+		for _, activity := range e.ScalingActivities.Value {
+			if id := cmp.Or(instance.InstanceID, e.Subject.InstanceID); id != "" && strings.Contains(activity.Description, id) {
+				add(e.ScalingActivities.Origin, "scaling activities", activity.StatusMessage)
+			}
+		}
+	case resource.SubjectLaunch:
+		add(e.Instance.Origin, "instance", e.Instance.Value.StateReason.Message)
+		add(e.ScalingActivities.Origin, "scaling activities", newestLaunchFailure(e.ScalingActivities.Value))
+		if len(reports) == 0 {
+			addHealth()
+		}
+	case resource.SubjectTemplate:
+		addHealth()
+	case resource.SubjectAddon:
+	default:
+		return e.Records
+	}
+	return reports
+}
+
+func newestLaunchFailure(activities []resource.ScalingActivity) string {
+	for _, activity := range activities {
+		if (activity.StatusCode == "Failed" || activity.StatusCode == "Cancelled") && !strings.HasPrefix(activity.Description, "Terminating") {
+			return activity.StatusMessage
+		}
+	}
+	return ""
+}
+
+// aboutLaunch tells a refused launch from any other EC2 call with the same error code.
+func aboutLaunch(r *evidence.Record) bool {
+	return r.Program == evidence.AutoScaling || mentions(r,
+		"Launching EC2 instance", "Launching a new EC2 instance", "Could not launch", "AsgInstanceLaunchFailures", "Scaling activit",
+		"RunInstances", "CreateFleet", "fleet error", "creating fleet", "launching nodeclaim", "launching machine", "launching node",
+		"launching instance", "launching source instance", "creating instance", "creating EC2 Instance", "launch template", "launchtemplate",
+		"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",
+	)
+}
+
+// mentions reports whether the record holds any of the phrases.
+func mentions(r *evidence.Record, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, r.Has)
+}

@@ -1,9 +1,0 @@
-package rules
-
-var launchRules []*Rule
-
-var bootRules []*Rule
-
-var windowsRules []*Rule
-
-var addonRules []*Rule
