@@ -71,7 +71,7 @@ func joinProof(a, b rules.Finding) []rules.Quotation {
 	}
 	proof := slices.Clone(a.Proof)
 	for _, quotation := range b.Proof {
-		if len(proof) < maxQuotations && !slices.Contains(proof, quotation) {
+		if len(proof) < maxQuotations && !slices.ContainsFunc(proof, func(q rules.Quotation) bool { return q.Text == quotation.Text }) {
 			proof = append(proof, quotation)
 		}
 	}

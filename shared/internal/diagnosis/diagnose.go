@@ -47,6 +47,9 @@ func Diagnose(e *evidence.Evidence) Report {
 		report.Changes = changes(e)
 	}
 	report.Timeline = timeline(e, w.progress.markers, report)
+	if report.Cause != nil {
+		addContext(e, report.Cause.Evidence)
+	}
 	return report
 }
 

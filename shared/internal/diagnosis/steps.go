@@ -8,6 +8,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
 )
 
@@ -19,7 +20,10 @@ func searchSteps(e *evidence.Evidence, stage rules.Stage, symptoms []Finding, kn
 			steps = append(steps, symptom.Fix.Summary+" Run: "+strings.Join(symptom.Fix.Commands, "; "))
 		}
 	}
-	if len(steps) == 0 {
+	switch {
+	case e.Subject.Kind == resource.SubjectTemplate:
+		steps = append(steps, "No fault was found, but too little was readable to say that a node would join.")
+	case len(steps) == 0:
 		steps = append(steps, whereToLook(stage))
 	}
 	for _, unread := range e.Unread {

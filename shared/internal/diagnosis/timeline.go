@@ -40,3 +40,13 @@ func timeline(e *evidence.Evidence, markers []rules.Marker, report Report) []Mom
 	}
 	return moments
 }
+
+// addContext gives each quotation from a log the lines around it.
+func addContext(e *evidence.Evidence, proof []rules.Quotation) {
+	for i, quotation := range proof {
+		at := slices.IndexFunc(e.Records, func(r evidence.Record) bool { return r.Source == quotation.Source && r.Line == quotation.Line })
+		if at >= 0 && quotation.Line > 0 {
+			proof[i].Context = e.Records[at].Context()
+		}
+	}
+}

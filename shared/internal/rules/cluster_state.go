@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -78,11 +77,5 @@ func unlessLive(e *evidence.Evidence, signs ...Sign) []Finding {
 	if e.Subject.Kind != "" {
 		return nil
 	}
-	var findings []Finding
-	for _, sign := range signs {
-		if records := sign.find(e); len(records) > 0 {
-			findings = append(findings, seen(cmp.Or(sign.Confidence, Confirmed), records...))
-		}
-	}
-	return findings
+	return findingsOf(e, signs)
 }

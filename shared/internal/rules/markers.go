@@ -17,6 +17,9 @@ type Marker struct {
 	sign Sign
 }
 
+// The kubelet, kubelet_node_status.go.
+var becameReady = []string{"event=NodeReady", "Recording NodeReady event", "status is now: NodeReady", "Fast updating node status as it just became ready"}
+
 var markers = []Marker{
 	// cloud-init, cmd/main.py; nodeadm, cmd/nodeadm/init/init.go; AL2's bootstrap.sh.
 	{Passed: Launch, Hint: true, sign: Sign{Any: []string{"Cloud-init v.", "Loading configuration..", "[eks-bootstrap] INFO: starting"}}},
@@ -32,10 +35,8 @@ var markers = []Marker{
 	// The VPC CNI: cmd/aws-vpc-cni-init, cmd/aws-vpc-cni (entrypoint.sh before 1.12) and cmd/aws-k8s-agent.
 	{Passed: Runtime, Hint: true, sign: Sign{Any: []string{"CNI init container done", "Starting IPAM daemon", "Starting L-IPAMD"}}},
 	{Passed: CNI, Success: true, sign: Sign{Any: []string{"Successfully copied CNI plugin binary and config file", "Foregrounding IPAM daemon"}}},
-	// The kubelet, kubelet_node_status.go and nodestatus/setters.go.
-	{Passed: CNI, Success: true, sign: Sign{Any: []string{
-		"event=NodeReady", "Recording NodeReady event", "status is now: NodeReady", "Fast updating node status as it just became ready",
-	}}},
+	{Passed: CNI, Success: true, sign: Sign{Any: becameReady}},
+	// The kubelet, nodestatus/setters.go.
 	{Passed: CNI, Hint: true, Success: true, sign: Sign{Any: []string{"kubelet is posting ready status"}}},
 }
 

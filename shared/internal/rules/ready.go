@@ -70,7 +70,7 @@ var plegUnhealthy = &Rule{
 	Inspect: func(e *evidence.Evidence) []Finding {
 		return nodeCondition(e, func(c resource.Condition) bool { return plegStalled.matches(&evidence.Record{Text: c.Message}) }, plegStalled)
 	},
-	ClearedBy: []string{"event=NodeReady", "Recording NodeReady event"}, Transient: true,
+	ClearedBy: becameReady, Transient: true,
 }
 
 // The kubelet: nodestatus/setters.go, eviction/eviction_manager.go and oom/oom_watcher_linux.go; the scheduler.
@@ -164,7 +164,7 @@ var servingCertificatePending = &Rule{
 		return append(unlessLive(e, servingCertificateSigns...), pendingServingRequest(e)...)
 	},
 	// client-go, util/certificate. A kubelet that still lacks one complains again after turning Ready.
-	ClearedBy: []string{"Certificate expiration is", "Certificate signing request is issued", "event=NodeReady", "Recording NodeReady event"},
+	ClearedBy: append([]string{"Certificate expiration is", "Certificate signing request is issued"}, becameReady...),
 	Transient: true, AfterReady: true,
 }
 

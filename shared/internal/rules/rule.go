@@ -145,6 +145,8 @@ type Quotation struct {
 	Source string `json:"source"`
 	Line   int    `json:"line"`
 	Text   string `json:"text"`
+	// Context holds the neighbouring lines of a cause's proof.
+	Context evidence.Context `json:"context,omitzero"`
 }
 
 // Facts fill in a fix. The engine supplies those that a finding leaves empty, where it knows them.

@@ -36,7 +36,7 @@ var (
 	serviceIPAnswered = Sign{Any: []string{"Successful communication with the Cluster", "API server connectivity established", "Communication with server successful"}}
 	// Since 1.20 ipamd says this and starts all the same, so a Ready node proves nothing.
 	ipamdWentAhead = Sign{Any: []string{"Proceeding without API server connectivity"}}
-	cniStarted     = Sign{Any: []string{"Serving RPC Handler", "Successfully copied CNI plugin binary", "event=NodeReady", "Recording NodeReady event"}}
+	cniStarted     = Sign{Any: append([]string{"Serving RPC Handler", "Successfully copied CNI plugin binary"}, becameReady...)}
 	// kube-proxy, pkg/proxy/servicechangetracker.go (service.go before 1.30) and config/config.go.
 	serviceIPProgrammed = Sign{Any: []string{
 		"Adding new service port default/kubernetes", "Adding new service port portName=default/kubernetes",

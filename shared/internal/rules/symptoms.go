@@ -21,6 +21,7 @@ var symptoms = []*Rule{
 				"kubelet.service: Main process exited", "kubelet.service: Failed with result", "kubelet.service failed",
 				"Dependency failed for Kubelet", "failed to run Kubelet", "the kubelet isn't running or healthy", "The kubelet is not healthy after",
 			}},
+			{Any: []string{"kubelet/config.yaml: no such file or directory"}},
 			{Any: []string{"command failed"}, Where: func(r *evidence.Record) bool { return r.Program == evidence.Kubelet }},
 		},
 		Fix: lookAt("Read the kubelet's last lines before it exits, uncut: the reason may take several lines.",
@@ -29,7 +30,7 @@ var symptoms = []*Rule{
 	{
 		ID: "bootstrap-stopped", Stage: Boot, Title: "a boot unit failed",
 		// systemd, on the console and in the journal.
-		Signs: []Sign{{Any: []string{"Failed to start nodeadm", "nodeadm-config.service: Failed", "nodeadm-run.service: Failed", "Dependency failed for Bottlerocket"}}},
+		Signs: []Sign{{Any: []string{"Failed to start nodeadm", "nodeadm-config.service: Failed", "nodeadm-run.service: Failed", "Dependency failed for Bottlerocket", "Exited with error on line"}}},
 		Fix: lookAt("Read the lines before the first failed unit.",
 			"journalctl -u nodeadm-config -u nodeadm-run -u cloud-final --no-pager"),
 	},
