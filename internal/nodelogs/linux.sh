@@ -14,7 +14,7 @@ export LC_ALL TZ PATH
 
 # rank NAME reads a log once, and prints a header and "RANK NUMBER TEXT" for each line worth keeping.
 rank() {
-  awk -v name="$1" -v failed="$failed" '
+  awk -v name="$1" -v failed="$failed" -v markers='@MARKERS@' '
     function keep(number, text, rank) {
       if (!(number in ranks)) { numbers[++kept] = number; texts[number] = text; ranks[number] = rank }
       else if (rank < ranks[number]) ranks[number] = rank
@@ -27,7 +27,8 @@ rank() {
       tail[++n % 120] = line
       if (n <= 10) keep(n, line, n * 2)
       if (follow > 0) { follow--; if (line ~ /(^|: )([ \t]|caused by)/) keep(n, line, errors) }
-      if (match(line, /@MARKERS@/)) {
+      # gawk tests much faster than it locates.
+      if (line ~ markers && match(line, markers)) {
         marker = substr(line, RSTART, RLENGTH)
         if (!(marker in markerAt)) keep(n, line, 1)
         markerAt[marker] = n; markerText[marker] = line
@@ -58,7 +59,7 @@ rank() {
         for (j = i - 1; j > 0 && numbers[j] > number; j--) numbers[j + 1] = numbers[j]
         numbers[j + 1] = number
       }
-      for (i = 1; i <= kept; i++) print ranks[numbers[i]], numbers[i], texts[numbers[i]]
+      for (i = 1; i <= kept; i++) if (ranks[numbers[i]] <= 160) print ranks[numbers[i]], numbers[i], texts[numbers[i]]
     }'
 }
 

@@ -5,10 +5,13 @@ import "github.com/spf13/cobra"
 func commands() []func(*app) *cobra.Command {
 	return []func(*app) *cobra.Command{
 		newDiagnoseCommand,
+		newCheckCommand,
+		newPreflightCommand,
 		newRulesCommand,
 		newExplainCommand,
 		newReplayCommand,
 		newRBACCommand,
+		newSSMDocumentCommand,
 		newDoctorCommand,
 		newIncidentsCommand,
 		newMuteCommand,

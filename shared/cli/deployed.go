@@ -26,6 +26,7 @@ type deployed struct {
 	store     *store.Store
 	where     resource.Subject
 	checkRole string
+	document  string
 }
 
 // stackFlag gives a command --stack.
@@ -67,6 +68,7 @@ func findDeployment(ctx context.Context, a *app, name string) (deployed, error) 
 		store:     store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(settings), table, a.now), a.now),
 		where:     resource.Subject{Partition: id.Partition, Account: id.AccountID, Region: settings.Region},
 		checkRole: checkRole,
+		document:  output("DocumentName"),
 	}, nil
 }
 

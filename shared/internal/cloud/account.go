@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -38,6 +39,15 @@ func NewAccount(cfg aws.Config) Account {
 		AutoScaling: autoscaling.NewFromConfig(cfg),
 		STS:         sts.NewFromConfig(cfg),
 	}
+}
+
+// Caller returns the ARN of the identity that the calls are made as.
+func (a Account) Caller(ctx context.Context) (arn.ARN, error) {
+	out, err := a.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return arn.ARN{}, Failed("sts:GetCallerIdentity", err)
+	}
+	return arn.Parse(aws.ToString(out.Arn))
 }
 
 // EC2 is what joinwatch asks of Amazon EC2.

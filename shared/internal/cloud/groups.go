@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -19,21 +20,36 @@ func (a Account) Groups(ctx context.Context, names []string) ([]resource.AutoSca
 	var all []resource.AutoScalingGroup
 	// No names make no call: an empty list would select every group in the account.
 	for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(names))), autoScalingBatch) {
-		groups, err := List[resource.AutoScalingGroup](ctx, "autoscaling:DescribeAutoScalingGroups",
-			func(token *string) ([]types.AutoScalingGroup, *string, error) {
-				out, err := a.AutoScaling.DescribeAutoScalingGroups(ctx,
-					&autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: batch, NextToken: token})
-				if err != nil {
-					return nil, nil, err
-				}
-				return out.AutoScalingGroups, out.NextToken, nil
-			})
+		groups, err := a.listGroups(ctx, autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: batch})
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, groups...)
 	}
 	return all, nil
+}
+
+// ClusterGroups lists the Auto Scaling groups of a cluster, those without an instance included.
+func (a Account) ClusterGroups(ctx context.Context, cluster string) ([]resource.AutoScalingGroup, error) {
+	groups, err := a.listGroups(ctx, autoscaling.DescribeAutoScalingGroupsInput{
+		Filters: []types.Filter{{Name: aws.String("tag-key"), Values: []string{deployment.ClusterTagPrefix + cluster}}},
+	})
+	return slices.DeleteFunc(groups, func(group resource.AutoScalingGroup) bool {
+		m, _ := GroupMembership(group)
+		return m.Cluster != cluster
+	}), err
+}
+
+func (a Account) listGroups(ctx context.Context, input autoscaling.DescribeAutoScalingGroupsInput) ([]resource.AutoScalingGroup, error) {
+	const action = "autoscaling:DescribeAutoScalingGroups"
+	return List[resource.AutoScalingGroup](ctx, action, func(token *string) ([]types.AutoScalingGroup, *string, error) {
+		input.NextToken = token
+		out, err := a.AutoScaling.DescribeAutoScalingGroups(ctx, &input)
+		if err != nil {
+			return nil, nil, err
+		}
+		return out.AutoScalingGroups, out.NextToken, nil
+	})
 }
 
 // WarmPool lists the instances in a group's warm pool, which the group's own list leaves out.

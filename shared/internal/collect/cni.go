@@ -13,74 +13,50 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-const cniServiceAccount = "aws-node"
+// cniServiceAccount returns the account that aws-node runs as, which a Helm chart can rename.
+func (p *Pass) cniServiceAccount(ctx context.Context) string {
+	return (&resource.Snapshot{DaemonSets: p.daemonSets(ctx)}).CNIIdentity().ServiceAccount
+}
 
-// readCNIIdentity reads the role that aws-node really uses, and what it may do. pods are those on the Node.
-func (p *Pass) readCNIIdentity(ctx context.Context, s *resource.Snapshot, instance resource.Instance, pods []resource.Pod) {
-	sets, whole := p.daemonSets(ctx).Whole()
-	installed := slices.ContainsFunc(sets, func(set resource.DaemonSet) bool { return set.Metadata.Name == "aws-node" })
-	if instance.Windows() || instance.AutoMode() || whole && !installed {
+// readCNIIdentity reads the role that aws-node really uses, and what it may do. s.Pods must be settled.
+func (p *Pass) readCNIIdentity(ctx context.Context, s *resource.Snapshot, instance resource.Instance) {
+	// The other sources of s are still being written, so the pass is asked for its copies.
+	view := resource.Snapshot{Pods: s.Pods, DaemonSets: p.daemonSets(ctx)}
+	spec, inUse := view.AWSNode()
+	if !inUse || instance.Windows() || instance.AutoMode() {
 		return
 	}
+	account := p.cniServiceAccount(ctx)
 	if p.onEKS() {
-		s.PodIdentityAssociations = source(p.podIdentities(ctx, kube.SystemNamespace, cniServiceAccount))
+		s.PodIdentityAssociations = source(p.podIdentities(ctx, kube.SystemNamespace, account))
 	}
-	roleARN, known := cniRole(pods, s.PodIdentityAssociations, p.serviceAccounts(ctx, kube.SystemNamespace, cniServiceAccount))
-	if !known {
-		return
-	}
-	if roleARN == "" {
-		if _, role := p.nodeRole(ctx, instance); role.Presence == resource.Present {
+	view.PodIdentityAssociations, view.ServiceAccounts = s.PodIdentityAssociations, p.serviceAccounts(ctx, kube.SystemNamespace, account)
+	identity := view.CNIIdentity()
+	if identity.Source == resource.FromNodeRole {
+		if _, role := p.nodeRole(ctx, instance); role.Presence == resource.Present && surelyUsesNodeRole(&view, spec) {
 			s.CNIPermissions = source(p.simulate(ctx, role.Value.Arn, cniActions))
 		}
 		return
 	}
-	s.CNIRole = optional(p.role(ctx, roleARN))
+	s.CNIRole = optional(p.role(ctx, identity.RoleARN))
+	if identity.Source == resource.FromIRSA {
+		s.OIDCProviders = source(p.oidcProviders(ctx))
+	}
 	if role, ok := s.CNIRole.Get(); ok {
-		together(
-			func() { s.CNIPermissions = source(p.simulate(ctx, role.Arn, cniActions)) },
-			func() { s.OIDCProviders = source(p.oidcProviders(ctx)) },
-		)
+		s.CNIPermissions = source(p.simulate(ctx, role.Arn, cniActions))
 	}
 }
 
-// cniRole returns aws-node's own role, or "" if it uses the node's. A pod keeps the identity that it was created with,
-// so its environment outranks the settings, which tell what a new pod would get.
-func cniRole(pods []resource.Pod, associations resource.Source[[]resource.PodIdentityAssociation], accounts resource.Source[[]resource.ServiceAccount]) (roleARN string, known bool) {
-	associated := ""
-	for _, association := range associations.Value {
-		associated = cmp.Or(association.TargetRoleARN, association.RoleARN)
+// surelyUsesNodeRole tells "has no other identity" from "its other identity could not be read". In the second case a
+// simulation would blame a role that is not in use.
+func surelyUsesNodeRole(view *resource.Snapshot, spec resource.PodSpec) bool {
+	if slices.ContainsFunc(spec.Container("aws-node").Env, func(v resource.EnvVar) bool {
+		return v.Name == "AWS_ACCESS_KEY_ID" || v.Name == "AWS_CONTAINER_CREDENTIALS_FULL_URI"
+	}) {
+		return false
 	}
-	for _, pod := range pods {
-		for _, container := range pod.Spec.Containers {
-			if container.Name != "aws-node" {
-				continue
-			}
-			has := func(name string) bool {
-				return slices.ContainsFunc(container.Env, func(v resource.EnvVar) bool { return v.Name == name })
-			}
-			switch {
-			case has("AWS_ACCESS_KEY_ID"):
-				return "", false
-			case has("AWS_WEB_IDENTITY_TOKEN_FILE") || has("AWS_ROLE_ARN"):
-				role := container.Getenv("AWS_ROLE_ARN")
-				return role, role != ""
-			case has("AWS_CONTAINER_CREDENTIALS_FULL_URI"):
-				return associated, associated != ""
-			default:
-				return "", true
-			}
-		}
-	}
-	if associated != "" {
-		return associated, true
-	}
-	for _, account := range accounts.Value {
-		if role := account.RoleARN(); role != "" {
-			return role, true
-		}
-	}
-	return "", accounts.Presence == resource.Present && associations.Presence != resource.Unreadable
+	running := slices.ContainsFunc(view.Pods.Value, func(pod resource.Pod) bool { return pod.OfDaemonSet("aws-node") })
+	return running || view.ServiceAccounts.Presence != resource.Unreadable && view.PodIdentityAssociations.Presence != resource.Unreadable
 }
 
 func (p *Pass) podIdentities(ctx context.Context, namespace, serviceAccount string) ([]resource.PodIdentityAssociation, error) {
@@ -108,7 +84,12 @@ func (p *Pass) podIdentities(ctx context.Context, namespace, serviceAccount stri
 			if err != nil {
 				return resource.PodIdentityAssociation{}, cloud.Failed(action, err)
 			}
-			return cloud.One[resource.PodIdentityAssociation](action, out.Association)
+			association, err := cloud.One[resource.PodIdentityAssociation](action, out.Association)
+			if err == nil {
+				// With a target role, the association's own role is only a step on the way.
+				association.RoleARN = cmp.Or(aws.ToString(out.Association.TargetRoleArn), association.RoleARN)
+			}
+			return association, err
 		})
 	})
 }

@@ -32,7 +32,7 @@ func (b *batch) readInstance(ctx context.Context, into *bundle.Bundle, request R
 		func() {
 			b.readNode(ctx, s, instance)
 			together(
-				func() { b.readCNIIdentity(ctx, s, instance, s.Pods.Value) },
+				func() { b.readCNIIdentity(ctx, s, instance) },
 				func() {
 					if request.Logs {
 						podLogs = b.podLogs(ctx, nodeContainers(s.Pods.Value))

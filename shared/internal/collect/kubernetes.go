@@ -2,7 +2,6 @@ package collect
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
@@ -79,7 +78,7 @@ func (p *Pass) readClusterObjects(ctx context.Context, s *resource.Snapshot) {
 	together(
 		func() { s.NodeCounts = p.nodeCounts(ctx) },
 		func() { s.DaemonSets = p.daemonSets(ctx) },
-		func() { s.ServiceAccounts = p.serviceAccounts(ctx, kube.SystemNamespace, cniServiceAccount) },
+		func() { s.ServiceAccounts = p.serviceAccounts(ctx, kube.SystemNamespace, p.cniServiceAccount(ctx)) },
 		func() { s.AWSAuth = p.configMap(ctx, kube.AWSAuthConfigMap) },
 		func() { s.CNIConfigMap = p.configMap(ctx, kube.CNIConfigMap) },
 		func() { s.ENIConfigs = p.eniConfigs(ctx) },
@@ -105,12 +104,12 @@ func (p *Pass) daemonSets(ctx context.Context) resource.Source[[]resource.Daemon
 	return source(sets, err)
 }
 
-func (p *Pass) serviceAccounts(ctx context.Context, namespace string, names ...string) resource.Source[[]resource.ServiceAccount] {
+func (p *Pass) serviceAccounts(ctx context.Context, namespace, name string) resource.Source[[]resource.ServiceAccount] {
 	accounts, err := askCluster(ctx, p, "service accounts "+namespace, func(client *kube.Client) ([]resource.ServiceAccount, error) {
 		return client.ServiceAccounts(ctx, namespace)
 	})
 	return source(filter(accounts, func(account resource.ServiceAccount) bool {
-		return slices.Contains(names, account.Metadata.Name)
+		return account.Metadata.Name == name
 	}), err)
 }
 

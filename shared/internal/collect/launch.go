@@ -50,6 +50,24 @@ func (b *batch) readLaunch(ctx context.Context, into *bundle.Bundle, request Req
 	)
 }
 
+// Groups lists the cluster's Auto Scaling groups. Each one's instances include those of its warm pool.
+func (p *Pass) Groups(ctx context.Context) ([]resource.AutoScalingGroup, error) {
+	return ask(ctx, p, "groups", func(ctx context.Context) ([]resource.AutoScalingGroup, error) {
+		groups, err := p.account.ClusterGroups(ctx, p.target.Name)
+		if err != nil {
+			return nil, err
+		}
+		return readExisting(groups, func(group resource.AutoScalingGroup) (resource.AutoScalingGroup, error) {
+			if group.WarmPoolConfiguration == nil {
+				return group, nil
+			}
+			warm, err := p.account.WarmPool(ctx, group.Name)
+			group.Instances = append(group.Instances, warm...)
+			return group, err
+		})
+	})
+}
+
 func (p *Pass) group(ctx context.Context, name string) (resource.AutoScalingGroup, error) {
 	return ask(ctx, p, "group "+name, func(ctx context.Context) (resource.AutoScalingGroup, error) {
 		if name == "" {

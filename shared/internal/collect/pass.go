@@ -8,9 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
@@ -104,12 +102,6 @@ func (p *Pass) owner(ctx context.Context) arn.ARN {
 	if parsed, err := arn.Parse(cluster.ARN); err == nil {
 		return parsed
 	}
-	caller, _ := ask(ctx, p, "caller", func(ctx context.Context) (arn.ARN, error) {
-		out, err := p.account.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
-		if err != nil {
-			return arn.ARN{}, err
-		}
-		return arn.Parse(aws.ToString(out.Arn))
-	})
+	caller, _ := ask(ctx, p, "caller", p.account.Caller)
 	return caller
 }

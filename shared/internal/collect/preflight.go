@@ -146,7 +146,7 @@ func (p *Pass) readTemplate(ctx context.Context, plan launchPlan, subnet resourc
 	}
 	together(
 		func() { p.readSurroundings(ctx, s, instance, member, p.Peer(ctx, instance)) },
-		func() { p.readCNIIdentity(ctx, s, instance, nil) },
+		func() { p.readCNIIdentity(ctx, s, instance) },
 	)
 	return collected
 }

@@ -18,7 +18,7 @@ import (
 // The actions that the rules ask about, for each role.
 var (
 	nodeActions = []string{
-		"ec2:DescribeInstances", "eks:DescribeCluster", "eks-auth:AssumeRoleForPodIdentity",
+		"ec2:DescribeInstances", "eks:DescribeCluster",
 		"ecr:GetAuthorizationToken", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer",
 	}
 	cniActions = []string{
@@ -89,7 +89,7 @@ func (p *Pass) likelyResource(ctx context.Context, action string) string {
 	owner := p.owner(ctx)
 	target := arn.ARN{Partition: owner.Partition, Region: p.account.Region, AccountID: owner.AccountID}
 	switch service, verb, _ := strings.Cut(action, ":"); {
-	case service == "eks" || service == "eks-auth":
+	case service == "eks":
 		target.Service, target.Resource = "eks", "cluster/"+p.target.Name
 	case service == "ec2" && !strings.HasPrefix(verb, "Describe"):
 		target.Service, target.Resource = "ec2", "network-interface/eni-00000000000000000"

@@ -9,7 +9,7 @@ import (
 var (
 	// The start of a wrapped Go error or of an AWS error code, as in "failed to retrieve credentials: RequestError".
 	errorWord = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:[A-Za-z][a-z/'-]{0,15}|(?:[A-Z]+[a-z]*){1,8}|\d{3})[:,.;)]?$`)
+		return regexp.MustCompile(`^(?:[A-Za-z][a-z/'-]{0,15}|(?:[A-Z]+2?[a-z]*){1,8}|\d{3})[:,.;)]?$`)
 	})
 	// An error code that ends in a secret word, as in "InvalidIdentityToken: No OpenIDConnect provider".
 	errorCode = sync.OnceValue(func() *regexp.Regexp {
@@ -29,6 +29,10 @@ func harmless(name, value string) bool {
 	}
 	if strings.HasPrefix(value, "arn:") || filePath().MatchString(value) || errorCode().MatchString(name) {
 		return true
+	}
+	// A wrapped error follows, or the name ends a quoted address or volume: Post "https://host/token": i/o timeout.
+	if strings.HasSuffix(name, ": ") && strings.HasSuffix(value, ":") || strings.HasSuffix(name, `": `) || strings.HasSuffix(name, `" : `) {
+		return errorWord().MatchString(value)
 	}
 	// "token: dial tcp" continues a sentence. A setting has a compound name, quotes or an equals sign, and a password
 	// may be a plain word, so only the words that errors are about get the benefit of the doubt.

@@ -120,6 +120,4 @@ type PodIdentityAssociation struct {
 	Namespace      string `json:"namespace"`
 	ServiceAccount string `json:"serviceAccount"`
 	RoleARN        string `json:"roleArn"`
-	// TargetRoleARN, where set, is assumed with RoleARN and is the role that the pod gets.
-	TargetRoleARN string `json:"targetRoleArn,omitempty"`
 }

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
+	"github.com/joinwatch/joinwatch/shared/internal/report"
+	"github.com/joinwatch/joinwatch/shared/internal/survey"
+)
+
+// maxInstanceRows keeps the diagnosis of a large cluster from scrolling away. JSON has every row.
+const maxInstanceRows = 50
+
+func (a *app) printSurvey(result *survey.Cluster, output format) error {
+	if output == formatJSON {
+		return report.JSON(a.stdout, result)
+	}
+	var summary strings.Builder
+	fmt.Fprintln(&summary, surveyHeadline(result))
+	instances, leftOut := a.instanceRows(result.Instances)
+	launches, addons := [][]string{{"GROUP THAT CANNOT LAUNCH", "CAUSE"}}, [][]string{{"ADD-ON", "VERSION", "STATUS", "CAUSE"}}
+	for _, launch := range result.Launches {
+		launches = append(launches, []string{launch.AutoScalingGroup, causeCell(launch.Outcome)})
+	}
+	for _, addon := range result.Addons {
+		addons = append(addons, []string{addon.Name, addon.Version, addon.Status, causeCell(addon.Outcome)})
+	}
+	err := writeRows(&summary, instances)
+	if leftOut > 0 {
+		fmt.Fprintf(&summary, "and %d more, which --output json lists\n", leftOut)
+	}
+	if err = errors.Join(err, writeRows(&summary, launches), writeRows(&summary, addons)); err != nil {
+		return err
+	}
+	for _, unread := range result.Unread {
+		fmt.Fprintf(&summary, "\nCould not read the %s: %s\n", unread.Source, report.Dotted(unread.Reason, unread.Remedy))
+	}
+	return a.printWithReports(summary.String(), result.Reports, output)
+}
+
+func surveyHeadline(result *survey.Cluster) string {
+	counts := map[survey.State]int{}
+	for _, instance := range result.Instances {
+		counts[instance.State]++
+	}
+	var parts []string
+	for _, state := range []survey.State{survey.Failing, survey.Unknown, survey.Joining, survey.Held, survey.Working} {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	health := "needs attention"
+	if result.Healthy {
+		health = "is healthy"
+	}
+	return report.Line(fmt.Sprintf("%s %s. Instances: %s.", result.Name, health, cmp.Or(strings.Join(parts, ", "), "none")))
+}
+
+// instanceRows puts first the instances that do not work.
+func (a *app) instanceRows(instances []survey.Instance) (rows [][]string, leftOut int) {
+	var troubled, working [][]string
+	for _, instance := range instances {
+		cause := causeCell(instance.Outcome)
+		if instance.Like != "" {
+			cause += " (like " + instance.Like + ")"
+		}
+		row := []string{
+			instance.ID, cmp.Or(instance.Group, "-"), instance.Zone, ago(instance.LaunchedAt, a.now()),
+			cmp.Or(instance.Node, "-"), string(instance.State), cause,
+		}
+		if instance.State == survey.Working {
+			working = append(working, row)
+		} else {
+			troubled = append(troubled, row)
+		}
+	}
+	rows = slices.Concat([][]string{{"INSTANCE", "GROUP", "ZONE", "LAUNCHED", "NODE", "STATE", "CAUSE"}}, troubled, working)
+	shown := min(len(instances), maxInstanceRows)
+	return rows[:1+shown], len(instances) - shown
+}
+
+func causeCell(outcome survey.Outcome) string {
+	if outcome.State != survey.Failing {
+		return "-"
+	}
+	return cmp.Or(string(outcome.Cause), string(diagnosis.Undetermined))
+}
+
+// writeRows writes a table after a blank line, unless it has only its heading.
+func writeRows(summary *strings.Builder, rows [][]string) error {
+	if len(rows) == 1 {
+		return nil
+	}
+	summary.WriteString("\n")
+	return report.Columns(summary, rows)
+}
+
+// printWithReports prints a summary, and then one report for each distinct failure.
+func (a *app) printWithReports(summary string, reports []diagnosis.Report, output format) error {
+	if output == formatMarkdown {
+		// An indented block has no fence for a name to close.
+		summary = "    " + strings.ReplaceAll(strings.TrimSuffix(summary, "\n"), "\n", "\n    ") + "\n"
+	}
+	if _, err := fmt.Fprint(a.stdout, summary); err != nil {
+		return err
+	}
+	printed := map[string]bool{}
+	for _, result := range reports {
+		failure := report.Dotted(report.Headline(result), result.Subject.Group, result.Subject.Addon)
+		if result.Cause != nil {
+			failure += strings.Join(result.Cause.Fix.Commands, "\n")
+		}
+		if result.Subject.InstanceID != "" {
+			failure = strings.ReplaceAll(failure, result.Subject.InstanceID, "")
+		}
+		if printed[failure] {
+			continue
+		}
+		printed[failure] = true
+		fmt.Fprintln(a.stdout)
+		if err := a.printReport(result, output); err != nil && !errors.Is(err, errUnhealthy) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/collect"
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
+	"github.com/joinwatch/joinwatch/shared/internal/kube/kubeconfig"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/suggest"
+)
+
+// collectorSource returns the collector of the account that a command reads.
+type collectorSource func(context.Context, *app) (collect.Collector, error)
+
+func liveCollector(ctx context.Context, a *app) (collect.Collector, error) {
+	settings, err := a.awsConfig(ctx)
+	if err != nil {
+		return collect.Collector{}, err
+	}
+	return collect.Collector{Account: cloud.NewAccount(settings), Connect: kube.IAMConnector(settings), Now: a.now, Sleep: a.sleep}, nil
+}
+
+// clusterFlags are the flags of the commands that read one live cluster.
+type clusterFlags struct {
+	name, kubeconfig, save string
+}
+
+func addClusterFlags(command *cobra.Command) *clusterFlags {
+	f := &clusterFlags{}
+	flags := command.Flags()
+	flags.StringVar(&f.name, "cluster", "", "`name` of the cluster (required)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "reach the cluster through this `file`'s current context (default: as the AWS identity)")
+	flags.StringVar(&f.save, "save", "", "keep the evidence in this `folder`, for joinwatch diagnose")
+	cobra.CheckErr(command.MarkFlagDirname("save"))
+	return f
+}
+
+// liveCluster is a cluster that is known to exist, in an account that can be read.
+type liveCluster struct {
+	collector collect.Collector
+	target    collect.Cluster
+	config    *config.Config
+}
+
+// open finds the cluster. It fails within seconds, and in one line, if there is no point in going on.
+func (f *clusterFlags) open(ctx context.Context, a *app, source collectorSource) (*liveCluster, error) {
+	if f.name == "" {
+		return nil, errors.New("name the cluster with --cluster")
+	}
+	settings, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	var file kubeconfig.File
+	if f.kubeconfig != "" {
+		if file, err = kubeconfig.Load(f.kubeconfig); err != nil {
+			return nil, err
+		}
+	}
+	collector, err := source(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	if file.Client != nil {
+		collector.Connect = func(resource.Cluster) (*kube.Client, error) { return file.Client, nil }
+	}
+	ctx, cancel := context.WithTimeout(ctx, firstCallTimeout)
+	defer cancel()
+	caller, err := collector.Account.Caller(ctx)
+	// An endpoint that lacks STS may still serve the rest, and each later call speaks for itself.
+	if fatal := accountError(err, collector.Account.Region); fatal != nil && cloud.Classify(err) != cloud.Unreachable {
+		return nil, fatal
+	}
+	live := &liveCluster{collector: collector, config: settings.For(caller.AccountID, collector.Account.Region)}
+	configured, _ := live.config.Cluster(f.name)
+	live.target = collect.Cluster{Name: f.name, Endpoint: configured.Endpoint, CertificateAuthority: configured.CertificateAuthority}
+	if live.target.Endpoint != "" {
+		return live, nil
+	}
+	return live, live.find(ctx, a, file)
+}
+
+// find looks for the cluster in EKS. One that is not there can still be read through a kubeconfig.
+func (l *liveCluster) find(ctx context.Context, a *app, file kubeconfig.File) error {
+	account, name := l.collector.Account, l.target.Name
+	cluster, err := account.Cluster(ctx, name)
+	// EKS refuses a name with odd characters before it looks for it.
+	if cloud.Classify(err) != cloud.NotFound && cloud.Code(err) != "InvalidParameterException" {
+		if err == nil && file.Client != nil && !strings.EqualFold(strings.TrimSuffix(file.Endpoint, "/"), cluster.Endpoint) {
+			a.progress(fmt.Sprintf("The kubeconfig points to %s, not to the endpoint of %s; taking it for a tunnel", file.Endpoint, name))
+		}
+		return accountError(err, account.Region)
+	}
+	if file.Client != nil {
+		if instances, _ := account.ClusterInstances(ctx, name); len(instances) > 0 {
+			l.target.Endpoint, l.target.CertificateAuthority = file.Endpoint, base64.StdEncoding.EncodeToString(file.Authority)
+			return nil
+		}
+	}
+	names, _ := account.ClusterNames(ctx) // Without the list there is only no suggestion.
+	advice := suggest.Hint(name, names)
+	if advice == "" {
+		advice = "; check --region and --profile, or pass --kubeconfig for a cluster that is not EKS"
+	}
+	return fmt.Errorf("there is no EKS cluster %q in %s%s", name, account.Region, advice)
+}
+
+// accountError words the errors that every call would meet. It returns nil for any other.
+func accountError(err error, region string) error {
+	switch cloud.Classify(err) {
+	case cloud.NoCredentials:
+		return errors.New("no usable AWS credentials were found; pass --profile, or run aws configure or aws sso login")
+	case cloud.SSOExpired:
+		return errors.New("the AWS SSO session has expired or was never started; run aws sso login")
+	case cloud.CredentialsRejected:
+		return fmt.Errorf("AWS rejected the credentials (%s); renew them, and check that the account has %s enabled", cloud.Code(err), region)
+	case cloud.Unreachable, cloud.TimedOut:
+		return fmt.Errorf("cannot reach AWS in the region %q (%w); check --region, the network and any AWS_ENDPOINT_URL", region, err)
+	default:
+		return nil
+	}
+}
+
+// saveEach writes each bundle into a folder of its own under --save.
+func (f *clusterFlags) saveEach(a *app, bundles []*bundle.Bundle) error {
+	if f.save == "" {
+		return nil
+	}
+	if len(bundles) == 0 {
+		a.progress("Nothing is failing, so there is no evidence to save")
+	}
+	for _, collected := range bundles {
+		if err := saveBundle(a, collected, filepath.Join(f.save, folderName(collected))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func saveBundle(a *app, collected *bundle.Bundle, folder string) error {
+	if err := collected.WriteFolder(folder); err != nil {
+		return fmt.Errorf("save the evidence: %w", err)
+	}
+	a.progress("Saved the evidence in " + folder)
+	return nil
+}
+
+// folderName keeps to one harmless path element, since a group may be named anything.
+func folderName(collected *bundle.Bundle) string {
+	subject := collected.Subject
+	name := subject.InstanceID
+	switch subject.Kind {
+	case resource.SubjectAddon:
+		name = "addon-" + subject.Addon
+	case resource.SubjectLaunch:
+		name = "launch-" + subject.Group
+	case resource.SubjectTemplate:
+		name = collected.Snapshot.Instance.Value.SubnetID
+	default:
+	}
+	return url.QueryEscape(name)
+}

@@ -1,0 +1,140 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Tokens with a vendor's prefix are assembled here, so that no scanner takes this file for a leak.
+var secrets = []struct{ before, secret, after string }{
+	{"+ export AWS_SECRET_ACCESS_KEY=", "q7Zr/Lk2+vT9xWm4Hc8sBn1dYe5uJa0pGf3iRo6t", ""},
+	{"aws_session_token = ", "Fq8/zz+Lm0Pw77", ""},
+	{`{"AccessKeyId":"`, "AKIA" + "ZZZZTESTTESTZZZZ", `"}`},
+	{`"SecretAccessKey" : "`, "q7Zr/Lk2 vT9x", `", "Expiration": "soon"`},
+	{`msg="request {\"password\":\"`, "two words", `\",\"user\":\"kim\"}"`},
+	{"DB_PASSWORD='", "it is #1", "' next"},
+	{"password: ", "swordfish", ""},
+	{"  token: ", "f3a9c1d2e8b7", ""},
+	{"client_secret: ", "letters", ""},
+	{"failed to read token: no password=", "swordfish", ""},
+	{"DD_API_KEY=", "0f1e2d3c4b5a", " bash install.sh"},
+	{"HTTPS_PROXY=http://", "kim:p@ss:w0rd", "@proxy.internal:3128"},
+	{"https_proxy=", "kim:swordfish", "@proxy.internal:3128"},
+	{"git clone https://", "0123abcd", "@git.internal/x.git"},
+	{"POST https://hooks.slack.com/services/", "T000/B000/abcdEFGH", " failed"},
+	{"https://contoso.webhook.office.com/webhookb2/", "aa-bb@cc/IncomingWebhook/dd", ""},
+	{"Authorization: Bearer ", "abc", ""},
+	{`Header{"Authorization":["Basic `, "a2ltOnB3", `"]}`},
+	{"got ", "k8s-aws-v1.aHR0cHM6Ly9zdHM", " back"},
+	{"sa ", "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ4In0.c2lnbmF0dXJl", ""},
+	{"ecr ", "eyJwYXlsb2FkIjoiQUJDRCJ9", ""},
+	{"bot ", "xox" + "b-000000000-testtesttest", ""},
+	{"using ", "gh" + "p_testtesttesttesttesttest", ""},
+	{"kubeadm join 10.0.0.1:6443 --token ", "abc123.0123456789abcdef", " --v=5"},
+	{"installer --license-key ", "9f8e7d", " --quiet"},
+	{"GET /layer?X-Amz-Signature=", "0123456789abcdef0123", "&x=1"},
+	{`{"auths":{"r":{"auth":"`, "a2ltOnN3b3JkZmlzaA==", `"}}}`},
+	{"+ curl -u kim:", "swordfish", " https://repo.internal"},
+	{"+ docker login -u kim -p ", "swordfish", " registry.internal"},
+	{"+ echo root:", "swordfish", " | chpasswd"},
+	{`ConvertTo-SecureString "`, "sword fish", `" -AsPlainText`},
+	{"<Password>", "AbC+123==", "</Password>"},
+	{"aws configure set aws_secret_access_key ", "q7Zr/Lk2", ""},
+	{"client-key-data: ", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVktLS0tLQo=", ""},
+	{"key -----BEGIN EC PRIVATE KEY-----", `\nMHcCAQEE\n`, "-----END EC PRIVATE KEY----- loaded"},
+	{"cloud-init[9]: ", strings.Repeat("MIIEvQ+/", 8), ""},
+}
+
+func TestTextMasksSecretsAndKeepsTheirSurroundings(t *testing.T) {
+	for _, test := range secrets {
+		if got, want := Text(test.before+test.secret+test.after), test.before+Mask+test.after; got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestTextKeepsWhatRulesRead(t *testing.T) {
+	for _, line := range []string{
+		"WebIdentityErr: failed to retrieve credentials\ncaused by: InvalidIdentityToken: No OpenIDConnect provider found in your account",
+		"get identity: get credentials: failed to refresh cached credentials, no EC2 IMDS role found",
+		"getting credentials: exec: executable aws failed with exit code 255",
+		"failed to fetch token: Post \"https://10.100.0.1:443/api/v1/namespaces/kube-system/serviceaccounts/aws-node/token\": i/o timeout",
+		`err="failed to get token: Unauthorized"`,
+		"failed to fetch anonymous token: 401 Unauthorized",
+		"failed to get credentials: EC2RoleRequestError: no EC2 instance role found",
+		`MountVolume.SetUp failed for volume "aws-iam-token" : failed to fetch token: serviceaccounts "aws-node" not found`,
+		"ExpiredToken: The security token included in the request is expired",
+		"pull access denied: no basic auth credentials",
+		"Unable to retrieve the ECR password.",
+		"AWS_WEB_IDENTITY_TOKEN_FILE=/var/run/secrets/eks.amazonaws.com/serviceaccount/token",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI=http://169.254.170.23/v1/credentials",
+		`FLAG: --authentication-token-webhook="true" --image-credential-provider-config="/etc/eks/image-credential-provider/config.json"`,
+		`FLAG: --token=""`,
+		"automountServiceAccountToken: false",
+		"pulling 602401143452.dkr.ecr.us-east-1.amazonaws.com/eks/pause@sha256:" + strings.Repeat("ab12", 16),
+		`Get "https://registry.internal/v2/app/manifests/latest@sha256:ab": denied`,
+		"containerd[1]: " + strings.Repeat("ab12", 16),
+		"node.kubernetes.io/not-ready: bypass=on",
+		"LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCk1JSUJmekNDQVNXZ0F3SUJBZ0lVZDN4dVF0QXo3d3JK",
+		"Unable to authenticate the request: couldn't find a JWS signature in the cluster-info ConfigMap for token ID \"abc123\"",
+	} {
+		if got := Text(line); got != line {
+			t.Errorf("got  %s\nwant %s", got, line)
+		}
+	}
+}
+
+func TestTextMasksAPrivateKeyLineForLine(t *testing.T) {
+	body := strings.Repeat("MIIEvQ+/", 8)
+	got := Text("[1.2] ci: -----BEGIN PRIVATE KEY-----\r\n[1.3] ci: " + body + "\r\n[1.4] ci: c2hvcnQ=\r\n[1.5] ci: -----END PRIVATE KEY-----\r\nall done\n")
+	want := "[1.2] ci: -----BEGIN PRIVATE KEY-----\r\n[1.3] ci: REDACTED\r\n[1.4] ci: REDACTED\r\n-----END PRIVATE KEY-----\r\nall done\n"
+	if got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAKeyWithNoFooterDoesNotSwallowTheLog(t *testing.T) {
+	got := Text("-----BEGIN RSA PRIVATE KEY-----\n" + strings.Repeat("node is Unauthorized\n", 6))
+	if !strings.HasSuffix(got, "node is Unauthorized\n") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestFieldsJudgesValuesByTheirNames(t *testing.T) {
+	type variable struct{ Name, Value string }
+	type object struct {
+		Env     []variable
+		Labels  map[string]string
+		Message *string
+		hidden  string
+	}
+	got := object{
+		Env:     []variable{{"API_TOKEN", "plain"}, {"WARM_IP_TARGET", "5"}, {"HTTP_PROXY", "http://kim:pw@proxy"}},
+		Labels:  map[string]string{"db-password": "plain", "zone": "a"},
+		Message: new("password=plain"),
+		hidden:  "kept",
+	}
+	Fields(&got)
+	want := object{
+		Env:     []variable{{"API_TOKEN", Mask}, {"WARM_IP_TARGET", "5"}, {"HTTP_PROXY", "http://" + Mask + "@proxy"}},
+		Labels:  map[string]string{"db-password": Mask, "zone": "a"},
+		Message: new("password=" + Mask),
+		hidden:  "kept",
+	}
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(object{})); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func FuzzTextKeepsTheLineCount(f *testing.F) {
+	for _, test := range secrets {
+		f.Add(test.before + test.secret + test.after + "\nnext\n")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := Text(text); strings.Count(got, "\n") != strings.Count(text, "\n") {
+			t.Errorf("Text(%q) = %q", text, got)
+		}
+	})
+}

@@ -1,0 +1,156 @@
+package survey
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/collect"
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+	"github.com/joinwatch/joinwatch/shared/internal/watch"
+)
+
+// maxWithLogs bounds the instances whose logs are read. The others are judged by their configuration and their Node.
+const maxWithLogs = 10
+
+// Instance is a pending or running instance of the cluster.
+type Instance struct {
+	ID         string    `json:"instanceId"`
+	Group      string    `json:"group,omitempty"`
+	Zone       string    `json:"zone"`
+	LaunchedAt time.Time `json:"launchedAt"`
+	Node       string    `json:"node,omitempty"`
+	Outcome
+	// Like names the instance whose cause this one is given, because it was launched alike and got equally far.
+	Like string `json:"like,omitempty"`
+
+	described resource.Instance
+	likeness  likeness
+	sampled   bool
+}
+
+// likeness is the same for instances that are likely to fare the same.
+type likeness struct {
+	group      string
+	launch     watch.Launch
+	state      State
+	registered bool
+}
+
+// listInstances gives each live instance its state at first sight, and reports whether the Nodes could be read.
+func (s Surveyor) listInstances(ctx context.Context, c *Cluster, instances []resource.Instance, groups []resource.AutoScalingGroup) bool {
+	nodes, blind := s.Pass.Nodes(ctx)
+	c.noteUnread("Nodes", blind)
+	pods, err := s.Pass.NetworkPods(ctx)
+	if blind == nil {
+		c.noteUnread("network pods", err)
+	}
+	held := heldInstances(groups)
+	for _, instance := range instances {
+		if !instance.Live() {
+			continue
+		}
+		member, _ := cloud.InstanceMembership(instance)
+		node, registered := nodes.Of(instance)
+		w := watch.Watch{Kind: watch.Instance, Cluster: s.Name, Group: member.Group, Since: instance.LaunchTime, Launch: watch.LaunchOf(instance)}
+		state := Failing
+		switch {
+		case registered && resource.Working(node, pods[node.Metadata.Name]):
+			state = Working
+		case held[instance.InstanceID]:
+			state = Held
+		case blind != nil:
+			state = Unknown
+		case s.Now.Before(w.Deadline(s.Config)):
+			state = Joining
+		}
+		w.Launch.PrivateDNSName = ""
+		c.Instances = append(c.Instances, Instance{
+			ID: instance.InstanceID, Group: member.Group, Zone: instance.Placement.AvailabilityZone, LaunchedAt: instance.LaunchTime,
+			Node: node.Metadata.Name, Outcome: Outcome{State: state},
+			described: instance, likeness: likeness{member.Group, w.Launch, state, registered},
+		})
+	}
+	slices.SortStableFunc(c.Instances, func(a, b Instance) int {
+		return cmp.Or(strings.Compare(a.Group, b.Group), a.LaunchedAt.Compare(b.LaunchedAt))
+	})
+	return blind == nil
+}
+
+func heldInstances(groups []resource.AutoScalingGroup) map[string]bool {
+	held := map[string]bool{}
+	for _, group := range groups {
+		for _, member := range group.Instances {
+			held[member.InstanceID] = member.LifecycleState != "InService" && member.LifecycleState != "Pending"
+		}
+	}
+	return held
+}
+
+// sampleInstances picks one instance of each likeness, working ones included, since Ready is not working. What is left
+// of the allowance for logs goes to further instances that do not work.
+func (s Surveyor) sampleInstances(ctx context.Context, c *Cluster) []inquiry {
+	var firsts, repeats []*Instance
+	seen := map[likeness]bool{}
+	for i := range c.Instances {
+		switch instance := &c.Instances[i]; {
+		case instance.State == Held:
+		case !seen[instance.likeness]:
+			seen[instance.likeness], firsts = true, append(firsts, instance)
+		case instance.State == Failing || instance.State == Joining:
+			repeats = append(repeats, instance)
+		}
+	}
+	urgency := []State{Failing, Joining, Unknown, Working}
+	slices.SortStableFunc(firsts, func(a, b *Instance) int { return slices.Index(urgency, a.State) - slices.Index(urgency, b.State) })
+
+	var inquiries []inquiry
+	allowance := maxWithLogs
+	for i, instance := range slices.Concat(firsts, repeats) {
+		if i >= len(firsts) && allowance == 0 {
+			break
+		}
+		request := collect.Request{Kind: resource.SubjectInstance, Instance: instance.described}
+		// Windows runs kube-proxy as a service, which only the node's own logs show.
+		if allowance > 0 && (instance.State != Working || instance.described.Windows()) {
+			request.Logs, allowance = true, allowance-1
+		}
+		if instance.State != Working {
+			request.Peer = s.Pass.Peer(ctx, instance.described)
+		}
+		instance.sampled = true
+		inquiries = append(inquiries, inquiry{request, instance.conclude})
+	}
+	return inquiries
+}
+
+func (i *Instance) conclude(_ *bundle.Bundle, report diagnosis.Report) bool {
+	proven := report.Cause != nil && report.Cause.Confidence == rules.Confirmed
+	// Within its deadline an instance also gets the benefit of the doubt for an error that can clear by itself.
+	if i.State == Failing || proven && (i.State != Joining || !report.Cause.Transient) {
+		i.Outcome = failure(report)
+		return true
+	}
+	return false
+}
+
+// extendSamples gives each instance that was not sampled the cause of a sample like it.
+func (c *Cluster) extendSamples() {
+	samples := map[likeness]Instance{}
+	for _, instance := range slices.Backward(c.Instances) {
+		if instance.sampled && instance.Cause != "" {
+			samples[instance.likeness] = instance
+		}
+	}
+	for i, instance := range c.Instances {
+		if sample, ok := samples[instance.likeness]; ok && !instance.sampled {
+			c.Instances[i].Outcome, c.Instances[i].Like = sample.Outcome, sample.ID
+		}
+	}
+}
