@@ -57,6 +57,8 @@ var samples = []struct {
 	{"runtime", `dial unix /run/containerd/containerd.sock: connect: connection refused`, Fault{Refused, Runtime, "", "", ""}},
 	{"slow clock", `x509: certificate has expired or is not yet valid: current time 2020-01-01T00:00:00Z is before 2026-01-01T00:00:00Z`, Fault{Kind: ClockSkew}},
 	{"old certificate", `x509: certificate has expired or is not yet valid: current time 2027-01-01T00:00:00Z is after 2026-01-01T00:00:00Z`, Fault{Kind: ExpiredCertificate}},
+	{"a poll gave up", `error updating CSINode annotation: timed out waiting for the condition`, Fault{}},
+	{"masked service address", `Get https://10.x.x.1:443/version?timeout=32s: dial tcp 10.x.x.1:443: i/o timeout`, Fault{TimedOut, ServiceAddress, "10.x.x.1", "", ""}},
 	{"401", `"Unable to register node with API server" err="Unauthorized"`, Fault{Kind: Unauthenticated}},
 	{"RBAC", `nodes is forbidden: User "system:anonymous" cannot create resource "nodes"`, Fault{Kind: Forbidden}},
 }

@@ -137,6 +137,8 @@ var tiers = sync.OnceValue(func() [][]wording {
 // classify returns the kind of the innermost error in squeezed text, and the
 // offset at which its phrase ends.
 func classify(text string) (Kind, int) {
+	// Kubernetes ends any poll that gives up with "timed out waiting for ...", whatever the reason.
+	text = strings.ReplaceAll(text, "timedoutwaitingfor", "gaveupafterwaiting")
 	for _, tier := range tiers() {
 		kind, end := NoFault, 0
 		for _, w := range tier {
