@@ -63,7 +63,10 @@ func (n Network) To(target Target) Path {
 	return path
 }
 
-func (n Network) ipv6Cluster() bool { return n.Cluster.Value.NetworkConfig.IPFamily == "ipv6" }
+// ipv6Cluster reports whether the node talks IPv6 within the cluster.
+func (n Network) ipv6Cluster() bool {
+	return n.Cluster.Value.NetworkConfig.IPFamily == "ipv6" && n.node(true).address.IsValid()
+}
 
 func (n Network) ipv6Only() bool {
 	subnet, found := n.subnet(n.Instance.Value.SubnetID)

@@ -19,7 +19,7 @@ var credentialRules = []*Rule{
 	{
 		ID: "instance-profile-unusable", Stage: Auth, Title: "the instance has no usable IAM role",
 		Explanation: "A node proves who it is with the credentials of its instance profile. It has no profile, the profile holds no role, or the role does not trust EC2.",
-		Link:        nodeRoleGuide, Refines: []ID{"kubelet-token-helper-failed", "node-unauthorized"},
+		Link:        nodeRoleGuide, Refines: []ID{"kubelet-token-helper-failed", "node-unauthorized", "bottlerocket-settings-failed"},
 		// The AWS SDKs and CLI. Pods print the same words, so the caller must be known.
 		Signs: []Sign{
 			{Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Where: from(joiningPrograms...), Confidence: Likely},
@@ -38,7 +38,7 @@ var credentialRules = []*Rule{
 	{
 		ID: "node-iam-permission-missing", Stage: Auth, Title: "the node role may not describe its instance",
 		Explanation: "The node learns its name by calling ec2:DescribeInstances. The kubelet exits when that is denied, and nodeadm retries for ten minutes without printing the denial.",
-		Link:        nodeRoleGuide,
+		Link:        nodeRoleGuide, Refines: []ID{"bottlerocket-settings-failed", "private-dns-name-missing"},
 		Signs: []Sign{{
 			Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Faults: []fault.Kind{fault.Denied}, Targets: []fault.Target{fault.EC2},
 			Where: deniedDescribeInstances,

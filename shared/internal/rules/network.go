@@ -62,7 +62,7 @@ var (
 	// The in-tree cloud provider, aws.go; nodeadm, internal/aws/ec2/instance_waiter.go; Bottlerocket's
 	// pluto, ec2.rs; the AWS CLI under bootstrap.sh and Start-EKSBootstrap.ps1.
 	ec2Calls = []string{
-		"error listing AWS instances", "operation error EC2:", "Error describing instance", "private DNS name from EC2",
+		"error listing AWS instances", "operation error EC2:", "Error describing instance",
 		"https://ec2.", "DescribeInstances",
 	}
 	ec2Unreachable = []Sign{
@@ -106,9 +106,11 @@ var connectionRules = []*Rule{
 		Signs: append(callingAPIServer([]fault.Kind{fault.UntrustedCertificate, fault.WrongCertificateName}, "x509: "),
 			// The kubelet, cmd/kubelet/app/auth.go; client-go, transport/transport.go; kubeadm, discovery/token.
 			Sign{Any: []string{"unable to load client CA file", "client-ca-bundle"}, Where: damagedCertificate},
-			Sign{Any: []string{"unable to load root certificates", "none of the public keys"}, Unless: fromWorkstation, Programs: joiningPrograms}),
-		Inspect: wrongAuthority,
-		Fix:     fixClusterSettings("Put the cluster's certificate authority in the user data, whole and in base64. If it is right, exempt the endpoint from TLS inspection."),
+			Sign{Any: []string{"unable to load root certificates", "none of the public keys"}, Unless: fromWorkstation, Programs: joiningPrograms},
+			// base64, which bootstrap.sh runs on nothing but the certificate authority.
+			Sign{Any: []string{"base64: invalid input"}, Given: []string{"[eks-bootstrap]", "bootstrap.sh", "Exited with error on line"}, Confidence: Likely}),
+		Inspect: wrongAuthority, Explains: []ID{"user-script-failed"},
+		Fix: fixClusterSettings("Put the cluster's certificate authority in the user data, whole and in base64. If it is right, exempt the endpoint from TLS inspection."),
 	},
 	{
 		ID: "proxy-misconfigured", Stage: Network, Title: "the node's proxy does not carry its traffic",
@@ -149,6 +151,7 @@ var connectionRules = []*Rule{
 		Explanation: "Before the kubelet can register, the node asks EC2 for its private DNS name. That call gets no answer, so the bootstrap waits or the kubelet exits.",
 		Link:        privateClusterGuide,
 		Signs:       ec2Unreachable, Reads: []Sign{detailsFetched},
+		Refines:   []ID{"bottlerocket-settings-failed", "private-dns-name-missing"},
 		ClearedBy: []string{"Instance details populated", "Attempting to register node"},
 		Describe:  describeEC2Address,
 		Fix: func(f Facts) Fix {

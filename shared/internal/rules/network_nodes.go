@@ -79,8 +79,8 @@ func otherwiseSound(e *evidence.Evidence) bool {
 	return e.Subject.Kind == resource.SubjectTemplate || e.Node.Presence == resource.Present && resource.Working(e.Node.Value, e.Pods.Value)
 }
 
-func closedPort(e *evidence.Evidence, target netpath.Target, seenToFail bool) []Finding {
-	if !seenToFail && !otherwiseSound(e) {
+func closedPort(e *evidence.Evidence, target netpath.Target, failing bool) []Finding {
+	if !failing && !otherwiseSound(e) {
 		return nil
 	}
 	path := netpath.New(&e.Snapshot, e.Subject.Region).To(target)

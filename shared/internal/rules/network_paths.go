@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
 	"github.com/joinwatch/joinwatch/shared/internal/netpath"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
@@ -18,10 +19,10 @@ func blockedBy(id ID) func(*evidence.Evidence) []Finding {
 			return nil
 		}
 		network := netpath.New(&e.Snapshot, e.Subject.Region)
-		for _, target := range neededTargets(e) {
-			path := network.To(target)
-			if hop, blocked := path.Blocker(); blocked && blame(e, path, hop) == id {
-				detail := fmt.Sprintf("The node cannot reach %s: %s.", target, hop.Detail)
+		for _, to := range destinations {
+			path := network.To(to.target)
+			if hop, blocked := path.Blocker(); blocked && blame(e, path, hop) == id && (needs(e, to.target) || seenToFail(e, to.named)) {
+				detail := fmt.Sprintf("The node cannot reach %s: %s.", to.target, hop.Detail)
 				findings := preventsJoin(e, Network, detail, hopFacts(e, path, hop), cite(hop.Origin, hop.Detail))
 				findings[0].Path = hopsOf(path)
 				return findings
@@ -31,21 +32,56 @@ func blockedBy(id ID) func(*evidence.Evidence) []Finding {
 	}
 }
 
-// neededTargets lists what the node must reach and has not shown that it can.
-func neededTargets(e *evidence.Evidence) []netpath.Target {
-	var targets []netpath.Target
+// destinations are what a node may have to reach, in the order that it calls them, each with the
+// target that its errors name.
+var destinations = []struct {
+	target netpath.Target
+	named  fault.Target
+}{
+	{netpath.APIServer, fault.ClusterEndpoint},
+	{netpath.EKS, fault.EKS},
+	{netpath.EC2, fault.EC2},
+	{netpath.ECRAPI, fault.ECR},
+	{netpath.ECRRegistry, fault.ECR},
+	{netpath.S3, fault.S3},
+	{netpath.STS, fault.STS},
+	{netpath.EKSAuth, fault.EKSAuth},
+}
+
+// needs reports whether the node must reach the target and has yet to show that it can. What is
+// called only after registration counts for a template, and otherwise once it is seen to fail:
+// it would be taken for the reason why an instance has no Node.
+func needs(e *evidence.Evidence, target netpath.Target) bool {
 	registered := e.Node.Presence == resource.Present && e.Node.Value.Condition("Ready").Status != "Unknown"
-	if !registered {
-		targets = append(targets, netpath.APIServer)
+	template := e.Subject.Kind == resource.SubjectTemplate && !e.Instance.Value.AutoMode()
+	_, vpcCNI := e.AWSNode()
+	vpcCNI = vpcCNI && !e.Instance.Value.Windows() && (template || anySeen(e, []Sign{credentialsTimedOut}))
+	switch userData := e.UserData.Value; target {
+	case netpath.APIServer:
+		return !registered
+	case netpath.EKS:
+		describesCluster := userData.Uses(resource.BootstrapScript) && familyOf(e.Image.Value) == bootstrapShImage
+		return !registered && describesCluster && !userData.Indirect && !passesCluster(userData) && !logsShowPassed(e, Boot)
+	case netpath.EC2:
+		return !registered && needsEC2(e) || template && vpcCNI
+	case netpath.STS:
+		return vpcCNI && e.CNIIdentity().Source == resource.FromIRSA
+	case netpath.EKSAuth:
+		return vpcCNI && e.CNIIdentity().Source == resource.FromPodIdentity
+	default:
+		// Without a way to ECR's API there is no token, and the registry's answer reads as a denial.
+		return template && runsImagesFromECR(e) || target != netpath.S3 && anySeen(e, ecrDenied, sandboxPullFailed) && deniedByIAM.first(e) == nil
 	}
-	if !registered && needsEC2(e) || anySeen(e, ec2Unreachable) {
-		targets = append(targets, netpath.EC2)
-	}
-	if e.Subject.Kind == resource.SubjectTemplate && runsImagesFromECR(e) ||
-		anySeen(e, ecrUnreachable, ecrLayersUnreachable, ecrDenied, sandboxPullFailed) && !anySeen(e, []Sign{deniedByIAM}) {
-		targets = append(targets, netpath.ECRAPI, netpath.ECRRegistry, netpath.S3)
-	}
-	return targets
+}
+
+// The SDK for Go v2 does not say which provider it was waiting for.
+var credentialsTimedOut = Sign{Any: []string{"get credentials:"}, Faults: []fault.Kind{fault.TimedOut}}
+
+func seenToFail(e *evidence.Evidence, target fault.Target) bool {
+	return slices.ContainsFunc(e.Records, func(r evidence.Record) bool {
+		failure := fault.Parse(r.Text)
+		return failure.At(target) && (failure.Network() || r.Has("retrying request") || r.Has("VPC endpoint policy"))
+	})
 }
 
 // needsEC2 reports whether the bootstrap has yet to ask EC2 for the node's name.

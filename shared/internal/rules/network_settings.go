@@ -59,7 +59,7 @@ func wrongAuthority(e *evidence.Evidence) []Finding {
 	case setting.Invalid:
 		return preventsJoin(e, Network, "The certificate authority in the user data is not a certificate in base64.", Facts{},
 			cite(e.UserData.Origin, "certificate authority: invalid"))
-	case data == "" || userDataName(e) == differs || compareSetting(setting.Value, resource.CAFingerprint(data)) != differs:
+	case userDataName(e) == differs || compareSetting(setting.Value, resource.CAFingerprint(data)) != differs:
 		return nil
 	}
 	// Only likely, because a bundle of several authorities may hold the right one.

@@ -16,8 +16,11 @@ const (
 
 // The failures that a fault on the way to AWS's APIs, or on the way to anything, accounts for.
 var (
-	awsUnreachable  = []ID{"ec2-api-unreachable", "ecr-unreachable", "ecr-layers-unreachable"}
-	allUnreachable  = append([]ID{"api-server-unreachable"}, awsUnreachable...)
+	awsUnreachable = []ID{
+		"bootstrap-cannot-describe-cluster", "ec2-api-unreachable", "ecr-unreachable", "ecr-layers-unreachable",
+		"cni-ec2-api-unreachable", "pod-credentials-unreachable",
+	}
+	allUnreachable  = append([]ID{"api-server-unreachable", "service-ip-unreachable"}, awsUnreachable...)
 	nothingResolves = append([]ID{"api-server-dns-failure"}, awsUnreachable...)
 )
 
@@ -143,8 +146,8 @@ var vpcRules = []*Rule{
 		ID: "vpc-endpoint-missing", Stage: Network, Title: "a private VPC lacks an endpoint that nodes need",
 		Explanation: "With no route to the internet, a node reaches AWS only through VPC endpoints. It needs ec2 to learn its name, and ecr.api, ecr.dkr and s3 to pull images.",
 		Link:        privateClusterGuide, Refines: awsUnreachable,
-		Inspect: blockedBy("vpc-endpoint-missing"),
-		Fix:     fixMissingEndpoint,
+		Inspect: blockedBy("vpc-endpoint-missing"), Reads: []Sign{credentialsTimedOut},
+		Fix: fixMissingEndpoint,
 	},
 	{
 		ID: "vpc-endpoint-misconfigured", Stage: Network, Title: "a VPC endpoint does not serve the node",
