@@ -28,7 +28,6 @@ const (
 	timeout     = time.Minute
 	visibility  = 90 * time.Second
 	intakeBatch = 100
-	notifyBatch = 10
 )
 
 // Function names one of the three handlers.
@@ -111,7 +110,7 @@ func New(deps Dependencies) *Pipeline {
 			NotifyQueue: deps.WrapQueue(p.notify.queue), Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
 	})
-	p.notify = newFunction(Notify, notifyBatch, func() handler {
+	p.notify = newFunction(Notify, 1, func() handler {
 		return notify.New(notify.Dependencies{
 			Config: deps.Config, Store: shared, Destinations: deps.Destinations, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})

@@ -32,8 +32,18 @@ func (a *Account) members(group string, now time.Time) []*run {
 	return members
 }
 
-func (a *Account) inService(group string, now time.Time) int32 {
-	return int32(len(a.members(group, now)))
+// desired counts a group's members and, if its latest launch failed, what that was to add.
+func (a *Account) desired(group string, now time.Time) int32 {
+	wanted := len(a.members(group, now))
+	for _, r := range slices.Backward(a.runs) {
+		if r.Group == group && !r.start.After(now) {
+			if r.launch.Fails != "" {
+				wanted += r.launch.Count
+			}
+			break
+		}
+	}
+	return int32(wanted)
 }
 
 func (v view) groupARN(name string) string {
@@ -61,7 +71,7 @@ func (a *Account) describeGroup(v view, name string) types.AutoScalingGroup {
 	fullName := autoScalingName(name, group)
 	described := types.AutoScalingGroup{
 		AutoScalingGroupName: &fullName, AutoScalingGroupARN: aws.String(v.groupARN(fullName)),
-		DesiredCapacity: aws.Int32(a.inService(name, v.now)), VPCZoneIdentifier: aws.String(strings.Join(group.Subnets, ",")),
+		DesiredCapacity: aws.Int32(a.desired(name, v.now)), VPCZoneIdentifier: aws.String(strings.Join(group.Subnets, ",")),
 		LaunchTemplate: &types.LaunchTemplateSpecification{
 			LaunchTemplateId: aws.String(identifier("lt", name)), LaunchTemplateName: &name,
 			Version: aws.String(strconv.FormatInt(group.TemplateVersion, 10)),
@@ -71,8 +81,10 @@ func (a *Account) describeGroup(v view, name string) types.AutoScalingGroup {
 		}),
 		Instances: each(a.members(name, v.now), func(r *run) types.Instance {
 			state := types.LifecycleStateInService
-			if r.age(v.now) < launchTakes {
+			if age := r.age(v.now); age < launchTakes {
 				state = types.LifecycleStatePending
+			} else if age < r.launch.Held.Duration {
+				state = types.LifecycleStatePendingWait
 			}
 			return types.Instance{InstanceId: &r.Instance, AvailabilityZone: &r.Zone, LifecycleState: state, HealthStatus: aws.String("Healthy")}
 		}),
@@ -110,10 +122,19 @@ func (a autoScalingAPI) DescribeLaunchConfigurations(ctx context.Context, _ *aut
 	return reply(&autoscaling.DescribeLaunchConfigurationsOutput{}, err)
 }
 
-// DescribeLifecycleHooks finds none.
-func (a autoScalingAPI) DescribeLifecycleHooks(ctx context.Context, _ *autoscaling.DescribeLifecycleHooksInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeLifecycleHooksOutput, error) {
+// DescribeLifecycleHooks finds one in a group that ever holds a launch.
+func (a autoScalingAPI) DescribeLifecycleHooks(ctx context.Context, in *autoscaling.DescribeLifecycleHooksInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeLifecycleHooksOutput, error) {
 	_, err := a.call(ctx, "autoscaling:DescribeLifecycleHooks")
-	return reply(&autoscaling.DescribeLifecycleHooksOutput{}, err)
+	out := &autoscaling.DescribeLifecycleHooksOutput{}
+	if slices.ContainsFunc(a.runs, func(r *run) bool {
+		return r.scalingGroup == aws.ToString(in.AutoScalingGroupName) && r.launch.Held.Duration > 0
+	}) {
+		out.LifecycleHooks = []types.LifecycleHook{{
+			AutoScalingGroupName: in.AutoScalingGroupName, LifecycleHookName: aws.String("prepare"),
+			LifecycleTransition: aws.String("autoscaling:EC2_INSTANCE_LAUNCHING"), HeartbeatTimeout: aws.Int32(3600),
+		}}
+	}
+	return reply(out, err)
 }
 
 func (a autoScalingAPI) DescribeScalingActivities(ctx context.Context, in *autoscaling.DescribeScalingActivitiesInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeScalingActivitiesOutput, error) {
@@ -159,7 +180,12 @@ func (p *plan) listActivities() []activity {
 
 func (act activity) id() string { return uuid(act.ENI + act.began.String()) }
 
-func (act activity) finished() time.Time { return act.began.Add(launchTakes) }
+func (act activity) finished() time.Time {
+	if act.terminating {
+		return act.began.Add(launchTakes)
+	}
+	return act.began.Add(max(launchTakes, act.launch.Held.Duration))
+}
 
 func (act activity) description() string {
 	switch {

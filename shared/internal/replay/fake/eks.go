@@ -71,7 +71,7 @@ func (a eksAPI) DescribeNodegroup(ctx context.Context, in *eks.DescribeNodegroup
 	if group.Provisioner != scenario.Managed || group.Cluster != *in.ClusterName {
 		return nil, eksNotFound("No node group found for name: %s.", name)
 	}
-	size := a.inService(name, v.now)
+	size := a.desired(name, v.now)
 	return &eks.DescribeNodegroupOutput{Nodegroup: &types.Nodegroup{
 		NodegroupName: &name, ClusterName: in.ClusterName, Version: cluster.EKS.Version, CreatedAt: cluster.EKS.CreatedAt,
 		NodegroupArn: aws.String(v.arn("eks", "nodegroup/"+group.Cluster+"/"+name+"/"+uuid(name))),

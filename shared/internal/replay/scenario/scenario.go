@@ -61,6 +61,8 @@ type Launch struct {
 	// Every repeats the launch until the scenario ends.
 	Every Duration `json:"every"`
 
+	// Held is how long a lifecycle hook keeps each instance out of service.
+	Held Duration `json:"held"`
 	// Lasts is how long each instance runs; zero means to the end.
 	Lasts Duration `json:"lasts"`
 	Ends  Ending   `json:"ends"`

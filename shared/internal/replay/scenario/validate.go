@@ -154,14 +154,14 @@ func (s *Scenario) validateLaunch(path string, l Launch) error {
 		return fmt.Errorf("%s.count: must be from 1 to %d", path, mostInstances)
 	case l.At.Duration > s.RunFor.Duration:
 		return fmt.Errorf("%s.at: comes after the scenario ends; raise runFor", path)
-	case min(l.Over.Duration, l.Every.Duration, l.Lasts.Duration) < 0:
-		return fmt.Errorf("%s: over, every and lasts cannot be negative", path)
+	case min(l.Over.Duration, l.Every.Duration, l.Held.Duration, l.Lasts.Duration) < 0:
+		return fmt.Errorf("%s: over, every, held and lasts cannot be negative", path)
 	case l.Every.Duration > 0 && l.Every.Duration < time.Second:
 		return fmt.Errorf("%s.every: must be at least 1s", path)
 	case (l.Ends != "" || l.Warming) && l.Lasts.Duration == 0:
 		return fmt.Errorf("%s.lasts: say how long the instances run", path)
-	case (usesPool || l.Fails != "") && !groups[l.Group].Provisioner.UsesAutoScaling():
-		return fmt.Errorf("%s: warm pools and failed launches need an Auto Scaling group", path)
+	case (usesPool || l.Fails != "" || l.Held.Duration > 0) && !groups[l.Group].Provisioner.UsesAutoScaling():
+		return fmt.Errorf("%s: warm pools, hooks and failed launches need an Auto Scaling group", path)
 	case l.Reuses != "":
 		return s.validateReuse(path, l)
 	}
