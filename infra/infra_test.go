@@ -289,8 +289,8 @@ func TestPlainTemplate(t *testing.T) {
 		}},
 	})
 	s.mentions("joinwatch_v1.2.3_check.zip", `"Resource":{"Ref":"SecretArns"}`, `"Condition":"HasSecretArns"`, "HasPermissionsBoundary")
-	if got := strings.Count(s.text, `"Condition":"UsesSsm"`); got != 2 {
-		t.Errorf("the Ssm parameter switches %d resources, want the document and its policy", got)
+	if got := strings.Count(s.text, `"Condition":"UsesSsm"`); got != 3 {
+		t.Errorf("the Ssm parameter switches %d things, want the document, its output and its policy", got)
 	}
 	if strings.Contains(s.text, "cdk-bootstrap") || strings.Contains(s.text, "cdk-hnb") {
 		t.Error("the template needs the CDK's bootstrap")

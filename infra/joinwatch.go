@@ -146,6 +146,9 @@ func (b *builder) build() (*Joinwatch, error) {
 	if len(b.vpcs) > 0 {
 		outputs[deployment.OutputVPCCheckQueues] = b.vpcQueueURLs()
 	}
+	if b.documentName != nil {
+		outputs[deployment.OutputDocument] = b.documentName
+	}
 	return &Joinwatch{Construct: b.scope, Topic: b.topic, CheckRole: b.checkRole, outputs: outputs}, nil
 }
 

@@ -113,6 +113,7 @@ func (b *builder) addSSMParameter() {
 		Default:       "true",
 	}).ValueAsString(), "false")
 	b.document.CfnOptions().SetCondition(enabled)
+	b.stack.Node().FindChild(new(deployment.OutputDocument)).(awscdk.CfnOutput).SetCondition(enabled)
 	resourceOf(b.runCommand).CfnOptions().SetCondition(enabled)
 	for _, function := range b.functions {
 		resourceOf(function).AddPropertyOverride(new("Environment.Variables."+deployment.EnvDocument),

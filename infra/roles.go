@@ -50,7 +50,7 @@ func (b *builder) grantIntake() {
 	role := b.intakeRole
 	allow(role, []*string{b.table.TableArn()}, "dynamodb:BatchGetItem", "dynamodb:PutItem")
 	allow(role, b.checkQueueARNs(), "sqs:SendMessage")
-	allow(role, anything, "autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeLifecycleHooks", "ec2:DescribeInstances", "eks:ListClusters")
+	allow(role, anything, "autoscaling:DescribeAutoScalingGroups", "ec2:DescribeInstances", "eks:ListClusters")
 	allow(role, []*string{b.arn("eks", "cluster/*")}, "eks:DescribeCluster")
 }
 
@@ -61,13 +61,17 @@ func (b *builder) grantCheck() {
 	allow(role, []*string{b.bucket.ArnForObjects(new(deployment.BundlePrefix + "*"))}, "s3:PutObject")
 	allow(role, anything,
 		"autoscaling:DescribeAutoScalingGroups",
+		"autoscaling:DescribeLaunchConfigurations",
+		"autoscaling:DescribeLifecycleHooks",
 		"autoscaling:DescribeScalingActivities",
+		"autoscaling:DescribeWarmPool",
 		"ec2:DescribeDhcpOptions",
 		"ec2:DescribeImages",
 		"ec2:DescribeInstanceAttribute",
 		"ec2:DescribeInstanceStatus",
 		"ec2:DescribeInstanceTypes",
 		"ec2:DescribeInstances",
+		"ec2:DescribeLaunchTemplateVersions",
 		"ec2:DescribeNatGateways",
 		"ec2:DescribeNetworkAcls",
 		"ec2:DescribeNetworkInterfaces",

@@ -11,6 +11,8 @@ const (
 	OutputCheckRole   = "CheckRoleArn"
 	OutputCheckQueue  = "CheckQueueUrl"
 	OutputNotifyQueue = "NotifyQueueUrl"
+	// OutputDocument names the SSM document, and exists only with one.
+	OutputDocument = "DocumentName"
 	// OutputVPCCheckQueues has the form of EnvVPCCheckQueues, and exists only with a check function in a VPC.
 	OutputVPCCheckQueues = "VpcCheckQueues"
 )
