@@ -115,6 +115,15 @@ func (c *candidate) narrow(broad *candidate) {
 	c.Facts, c.Proof = c.Facts.Or(broad.Facts), joinProof(c.Finding, broad.Finding)
 }
 
+// dropRivals settles two readings of one message in favour of the surer, whatever their stages.
+func dropRivals(candidates []*candidate) []*candidate {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool {
+		return c.Last != nil && slices.ContainsFunc(candidates, func(rival *candidate) bool {
+			return rival.Last == c.Last && rival.Confidence.Outranks(c.Confidence) && !slices.Contains(c.rule.Explains, rival.rule.ID)
+		})
+	})
+}
+
 // refinedBy returns the causes that a rule narrows down, directly or through others.
 func refinedBy(rule *rules.Rule, catalogue []*rules.Rule) map[rules.ID]bool {
 	broader := map[rules.ID]bool{}

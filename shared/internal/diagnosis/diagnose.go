@@ -64,7 +64,7 @@ type weighing struct {
 func weigh(e *evidence.Evidence, catalogue []*rules.Rule) weighing {
 	w := weighing{evidence: e, progress: measureProgress(e)}
 	// Refinement comes first: a missing route that registration got round still explains a failed pull.
-	w.candidates = slices.DeleteFunc(refine(gather(catalogue, e, w.progress), catalogue), func(c *candidate) bool {
+	w.candidates = slices.DeleteFunc(dropRivals(refine(gather(catalogue, e, w.progress), catalogue)), func(c *candidate) bool {
 		return c.Last == nil && !c.rule.AfterReady && w.progress.disproves(c.rule.Stage, c.Confidence)
 	})
 	if !w.progress.working && e.Subject.Kind != resource.SubjectTemplate {

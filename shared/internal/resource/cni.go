@@ -34,18 +34,31 @@ const (
 // PodIdentity is the AWS identity of a pod.
 type PodIdentity struct {
 	Source         CredentialSource
-	RoleARN        string // empty for the node role
+	RoleARN        string // empty for the node role, and where the association could not be read
 	ServiceAccount string
 }
 
-// CNIIdentity returns the identity that aws-node uses. What the webhook put into a running pod
-// decides; otherwise a Pod Identity association wins over an IRSA annotation, as it does there.
+// CNIIdentity returns the identity that aws-node uses. What the webhook put into the pod decides: a
+// pod that is older than its service account's role, or that the webhook missed, uses the node role.
 func (s *Snapshot) CNIIdentity() PodIdentity {
 	spec, _ := s.AWSNode()
-	account := cmp.Or(spec.ServiceAccountName, "aws-node")
-	if arn := spec.Container("aws-node").Getenv("AWS_ROLE_ARN"); arn != "" {
-		return PodIdentity{FromIRSA, arn, account}
+	intended, container := s.IntendedCNIIdentity(), spec.Container("aws-node")
+	switch {
+	case container.Getenv("AWS_ROLE_ARN") != "":
+		return PodIdentity{FromIRSA, container.Getenv("AWS_ROLE_ARN"), intended.ServiceAccount}
+	case container.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") != "" && intended.Source != FromPodIdentity:
+		return PodIdentity{Source: FromPodIdentity, ServiceAccount: intended.ServiceAccount}
+	case container.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") == "" && spec.NodeName != "" && container.Name != "":
+		return PodIdentity{Source: FromNodeRole, ServiceAccount: intended.ServiceAccount}
 	}
+	return intended
+}
+
+// IntendedCNIIdentity returns the identity that a new aws-node pod would get. As in the webhook, a
+// Pod Identity association wins over an IRSA annotation.
+func (s *Snapshot) IntendedCNIIdentity() PodIdentity {
+	spec, _ := s.AWSNode()
+	account := cmp.Or(spec.ServiceAccountName, "aws-node")
 	for _, association := range s.PodIdentityAssociations.Value {
 		if association.Namespace == "kube-system" && association.ServiceAccount == account {
 			return PodIdentity{FromPodIdentity, association.RoleARN, account}

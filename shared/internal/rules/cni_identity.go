@@ -11,6 +11,9 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
+// unknownRole keeps the node role from filling the gap where a pod has a role of its own.
+const unknownRole = "ROLE"
+
 var cniIAMPermissionMissing = &Rule{
 	ID: "cni-iam-permission-missing", Stage: CNI, Title: "the VPC CNI lacks an IAM permission",
 	Explanation: "ipamd asks EC2 about the node's network interfaces before it writes the CNI configuration. When EC2 refuses, " +
@@ -20,7 +23,7 @@ var cniIAMPermissionMissing = &Rule{
 	Fix: func(f Facts) Fix {
 		return Fix{
 			Summary: fmt.Sprintf("Attach AmazonEKS_CNI_Policy to %s. If it is attached, look for a permissions boundary or organisation policy that denies %s.",
-				cmp.Or(f.Role, "the role that aws-node uses"), cmp.Or(f.Action, "the call")),
+				cniRoleInProse(f), cmp.Or(f.Action, "the call")),
 			Commands: []string{command("aws iam attach-role-policy --role-name %s --policy-arn %s",
 				cmp.Or(f.Role, "ROLE"), "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKS_CNI_Policy")},
 		}
@@ -45,7 +48,7 @@ var cniIPv6PermissionMissing = &Rule{
 	Link: "https://docs.aws.amazon.com/eks/latest/userguide/cni-iam-role.html#cni-iam-role-create-ipv6-policy",
 	Fix: func(f Facts) Fix {
 		return Fix{
-			Summary: "Allow ec2:AssignIpv6Addresses for " + cmp.Or(f.Role, "the role that aws-node uses") + ".",
+			Summary: "Allow ec2:AssignIpv6Addresses for " + cniRoleInProse(f) + ".",
 			Commands: []string{command("aws iam put-role-policy --role-name %s --policy-name vpc-cni-ipv6 --policy-document %s", cmp.Or(f.Role, "ROLE"),
 				`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"ec2:AssignIpv6Addresses","Resource":"*"}]}`)},
 		}
@@ -65,6 +68,13 @@ var cniIPv6PermissionMissing = &Rule{
 	Refines: []ID{"cni-iam-permission-missing"},
 }
 
+func cniRoleInProse(f Facts) string {
+	if f.Role == "" || f.Role == unknownRole {
+		return "the role that aws-node uses"
+	}
+	return f.Role
+}
+
 func cniDenied(e *evidence.Evidence, action string) []Finding {
 	denied, proof := deniedActions(e.CNIPermissions, action)
 	if len(denied) == 0 || !usesVPCCNI(e) {
@@ -79,13 +89,20 @@ func cniDenied(e *evidence.Evidence, action string) []Finding {
 // describeCNIRole names the role to change. A denial that names its caller is the best witness.
 func describeCNIRole(e *evidence.Evidence, f *Finding) {
 	identity := e.CNIIdentity()
-	arn := cmp.Or(identity.RoleARN, nodeRoleARN(e))
+	arn := identity.RoleARN
+	if identity.Source == resource.FromNodeRole {
+		arn = nodeRoleARN(e)
+	}
 	switch role := roleName(arn); {
 	case f.Facts.Role != "" && f.Facts.Role != role:
 		f.Detail = "aws-node uses the role " + f.Facts.Role + "."
 	case role == "":
+		f.Facts.Role = unknownRole
 	case identity.Source == resource.FromNodeRole:
 		f.Facts.Role, f.Facts.RoleARN, f.Detail = role, arn, "aws-node uses the node role "+role+"."
+		if intended := e.IntendedCNIIdentity(); intended.RoleARN != "" {
+			f.Detail += " Its service account has the role " + roleName(intended.RoleARN) + ", which the pod would get if it were restarted."
+		}
 	default:
 		f.Facts.Role, f.Facts.RoleARN = role, arn
 		f.Detail = fmt.Sprintf("aws-node uses the role %s through %s, not the node role.", role, identity.Source)
@@ -186,12 +203,11 @@ func describeIRSA(e *evidence.Evidence, f *Finding) {
 		f.Facts.Resource, f.Facts.Expected = oidcIssuerName(e), "system:serviceaccount:kube-system:"+identity.ServiceAccount
 		return
 	}
-	// The node role is the default fact, and never the role to change here.
 	i := slices.IndexFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Name == e.Subject.Addon })
 	if i >= 0 && f.Facts.Role == "" {
 		f.Facts.Role = roleName(e.Addons.Value[i].ServiceAccountRoleARN)
 	}
-	f.Facts.Role = cmp.Or(f.Facts.Role, "ROLE")
+	f.Facts.Role = cmp.Or(f.Facts.Role, unknownRole)
 }
 
 func webIdentityTrust(f Facts) string {
@@ -250,7 +266,7 @@ var podCredentialsUnreachable = &Rule{
 			return nil
 		}
 		return stopsAWSNode(e, "aws-node uses Pod Identity, and the cluster has no Pod Identity agent.",
-			Facts{Resource: string(identity.Source)}, cite(e.PodIdentityAssociations.Origin, identity.RoleARN))
+			Facts{Resource: string(identity.Source)}, cite(e.PodIdentityAssociations.Origin, cmp.Or(identity.RoleARN, identity.ServiceAccount)))
 	},
 	Explains: []ID{"cni-ec2-api-unreachable", "cni-iam-permission-missing"},
 }
@@ -270,6 +286,7 @@ var cniRBACDenied = &Rule{
 	Signs: []Sign{
 		{Any: []string{"serviceaccount:kube-system:aws-node", "serviceaccount:kube-system:aws-vpc-cni"}, All: []string{"cannot"}, Unless: []string{"cannot create resource events"}},
 		{Any: []string{"no matches for kind CNINode", "no matches for kind ENIConfig", "no matches for kind PolicyEndpoint"}, Unless: []string{"unable to recognize", "resource mapping not found"}},
+		{Any: []string{"eniconfigs.crd.k8s.amazonaws.com", "cninodes.vpcresources.k8s.aws"}, All: []string{"could not find the requested resource"}},
 		{Any: []string{"error communicating with apiserver", "Unable to reach API Server"}, Faults: []fault.Kind{fault.Unauthenticated}, Confidence: Likely},
 	},
 }

@@ -94,8 +94,13 @@ var cniNotScheduled = &Rule{
 	Signs: []Sign{
 		{Any: []string{"Error creating:"}, Where: aboutAWSNode},
 		{Any: []string{"nodes are available:"}, Where: aboutAWSNode, Confidence: Likely},
+		// Whatever refuses the pods of a DaemonSet that goes unnamed is apt to refuse the CNI's too.
+		{Any: []string{"daemonset-controller"}, All: []string{"Error creating:", "webhook"}, Confidence: Possible, Where: func(r *evidence.Record) bool { return r.Object == "" }},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
+		if e.Subject.Kind == "" {
+			return cniWantsNoPods(e)
+		}
 		pods, whole := e.Pods.Whole()
 		i := slices.IndexFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return resource.IsCNI(d.Metadata.Name) })
 		if !whole || i < 0 || !needsNetworkPods(e) || e.Node.Value.Condition("Ready").Status != "False" ||
@@ -105,6 +110,16 @@ var cniNotScheduled = &Rule{
 		return podNotPlaced(e, e.DaemonSets.Value[i])
 	},
 	Transient: true,
+}
+
+// cniWantsNoPods reads a pasted listing in which aws-node selects none of the nodes that kube-proxy does.
+func cniWantsNoPods(e *evidence.Evidence) []Finding {
+	cni, listed := findDaemonSet(e, "aws-node")
+	proxy, _ := findDaemonSet(e, "kube-proxy")
+	if !listed || hasOtherCNI(e) || cni.Status.DesiredNumberScheduled > 0 || proxy.Status.DesiredNumberScheduled == 0 {
+		return nil
+	}
+	return configured("aws-node selects no node.", Facts{}, cite(e.DaemonSets.Origin, "aws-node"))
 }
 
 func aboutAWSNode(r *evidence.Record) bool {

@@ -115,7 +115,8 @@ var kubeProxyVersionSkew = &Rule{
 	Signs: []Sign{
 		{Any: []string{"the server could not find the requested resource"}, All: []string{"Failed to"}, Where: fromKubeProxy},
 		{Any: []string{"the server could not find the requested resource"}, All: []string{"informers/factory.go", "EndpointSlice"}, Programs: kubeProxyAlone},
-		{Any: []string{"unrecognized feature gate"}, Where: fromKubeProxy},
+		{Any: []string{"unrecognized feature gate", "unknown flag: --"}, Where: fromKubeProxy},
+		{Any: []string{"unknown flag: --resource-container"}}, // removed in 1.16, and left in older EKS manifests
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		set, _ := findDaemonSet(e, "kube-proxy")

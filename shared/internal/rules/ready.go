@@ -169,7 +169,11 @@ var servingCertificatePending = &Rule{
 }
 
 func pendingServingRequest(e *evidence.Evidence) []Finding {
-	serving := slices.DeleteFunc(slices.Clone(e.CSRs.Value), func(r resource.CSR) bool { return r.Spec.SignerName != "kubernetes.io/kubelet-serving" })
+	serving := slices.DeleteFunc(slices.Clone(e.CSRs.Value), func(r resource.CSR) bool {
+		// Listings show no signer before Kubernetes 1.18.
+		unlabelled := r.Spec.SignerName == "" && strings.HasPrefix(r.Spec.Username, "system:node:")
+		return r.Spec.SignerName != "kubernetes.io/kubelet-serving" && !unlabelled
+	})
 	for _, request := range serving {
 		answered := slices.ContainsFunc(serving, func(other resource.CSR) bool {
 			return other.Spec.Username == request.Spec.Username && len(other.Status.Conditions) > 0

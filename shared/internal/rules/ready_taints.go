@@ -45,10 +45,16 @@ var cloudProviderUninitialized = &Rule{
 	Link: "https://kubernetes.io/docs/tasks/administer-cluster/running-cloud-controller/",
 	Fix: describeNode("Check the Node's provider ID and name against the instance. On EKS, check that the cluster role has AmazonEKSClusterPolicy; " +
 		"elsewhere, that aws-cloud-controller-manager is running."),
+	// The cloud controller, cloud-provider/controllers/node/node_controller.go.
+	Signs: []Sign{{
+		Any: []string{"failed to get instance metadata for node", "failed to get provider ID for node", "failed to get node modifiers from cloud provider"},
+		All: []string{"error syncing"}, Confidence: Likely,
+	}},
 	Reads: []Sign{taintReported(uninitializedTaint)},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		return stuckTaint(e, taintReported(uninitializedTaint), settlingTime, false)
 	},
+	ClearedBy: []string{"Successfully initialized node"},
 	Transient: true, AfterReady: true,
 }
 
