@@ -97,6 +97,8 @@ func (w weighing) mayBeCause(c *candidate) bool {
 		return false
 	case w.progress.working:
 		return c.Confidence == rules.Confirmed && subject != resource.SubjectAddon
+	case c.Confidence != rules.Confirmed && c.rule.Stage != rules.Addon && w.succeededSince(c.Last):
+		return false
 	case !c.configurationOnly():
 		return true
 	}
@@ -124,14 +126,22 @@ func (w weighing) succeeded() bool {
 	default:
 		return w.progress.working
 	}
-	if slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.Last == nil || s.rule.Stage != rules.Addon }) {
-		return false
-	}
-	if slices.ContainsFunc(w.progress.markers, func(m rules.Marker) bool { return m.Success && !m.Hint && !fatalAfter(w.evidence, m.Record) }) {
+	if w.succeededSince(nil) {
 		return true
 	}
 	// A pasted status is often that of something else, shown beside the error for contrast.
 	return len(w.symptoms) == 0 && w.statusIsGood() && !slices.ContainsFunc(w.evidence.Records, isError)
+}
+
+// succeededSince reports whether the logs end in success, with no symptom of the node left standing
+// and the record, if any, not known to come later.
+func (w weighing) succeededSince(r *evidence.Record) bool {
+	if w.evidence.Subject.Kind != "" || slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.Last == nil || s.rule.Stage != rules.Addon }) {
+		return false
+	}
+	return slices.ContainsFunc(w.progress.markers, func(m rules.Marker) bool {
+		return m.Success && !m.Hint && !fatalAfter(w.evidence, m.Record) && (r == nil || !m.Record.Before(r))
+	})
 }
 
 func (w weighing) statusIsGood() bool {

@@ -15,9 +15,14 @@ import (
 // searchSteps says what to look at when there are only symptoms, or not even those.
 func searchSteps(e *evidence.Evidence, stage rules.Stage, symptoms []Finding, known rules.Facts) []string {
 	var steps []string
-	for _, symptom := range symptoms {
-		if symptom.Stage == stage || symptom.Stage == "" {
-			steps = append(steps, symptom.Fix.Summary+" Run: "+strings.Join(symptom.Fix.Commands, "; "))
+	for _, wanted := range []rules.Stage{stage, ""} {
+		for _, symptom := range symptoms {
+			if symptom.Stage == wanted {
+				steps = append(steps, symptom.Fix.Summary+" Run: "+strings.Join(symptom.Fix.Commands, "; "))
+			}
+		}
+		if len(steps) > 0 {
+			break
 		}
 	}
 	switch {

@@ -73,10 +73,10 @@ var eniConfigNotSelected = &Rule{
 	Link: customNetworkingGuide,
 	Fix: lookAt("Tell aws-node to choose the ENIConfig by the zone label, and name each ENIConfig after its zone.",
 		setCNIVariables("ENI_CONFIG_LABEL_DEF=topology.kubernetes.io/zone"), "kubectl get eniconfigs"),
-	// ipamd, pkg/ipamd/ipamd.go and pkg/eniconfig/eniconfig.go.
+	// ipamd, pkg/ipamd/ipamd.go and pkg/eniconfig/eniconfig.go; the VPC resource controller, as a Node event.
 	Signs: []Sign{
 		{Any: eniConfigNotFound, All: []string{"amazonaws.com default not found"}},
-		{Any: []string{"No ENIConfig could be found for this node"}, Confidence: Likely},
+		{Any: []string{"No ENIConfig could be found for this node", "EniConfigNameNotFound"}, Confidence: Likely},
 		{Any: []string{"eniconfig is not available"}, Given: []string{"Found ENI Config Name: default"}},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {

@@ -288,5 +288,7 @@ var cniRBACDenied = &Rule{
 		{Any: []string{"no matches for kind CNINode", "no matches for kind ENIConfig", "no matches for kind PolicyEndpoint"}, Unless: []string{"unable to recognize", "resource mapping not found"}},
 		{Any: []string{"eniconfigs.crd.k8s.amazonaws.com", "cninodes.vpcresources.k8s.aws"}, All: []string{"could not find the requested resource"}},
 		{Any: []string{"error communicating with apiserver", "Unable to reach API Server"}, Faults: []fault.Kind{fault.Unauthenticated}, Confidence: Likely},
+		// The pod has no service account token.
+		{Any: []string{"Failed to check API server connectivity: invalid configuration"}, Confidence: Likely},
 	},
 }

@@ -99,7 +99,10 @@ var cniSettingsInvalid = &Rule{
 		"MTU MUST be a valid integer", "IP_COOLDOWN_PERIOD MUST be", "cannot be less than 1280 or greater than 9001", "cannot be less than 576 or greater than 9001",
 		"AWS_VPC_K8S_CNI_VETHPREFIX cannot be", "AWS_VPC_K8S_PLUGIN_LOG_FILE cannot be set to stdout",
 		"ENFORCING_MODE must be set to either", "invalid Network policy mode",
-	}}},
+	}}, {
+		// ipamd 1.10 panics here when the manifest has neither ENABLE_IPv4 nor ENABLE_IPv6.
+		Any: []string{"(*IPAMContext).StartNodeIPPoolManager"}, Given: []string{"nil pointer dereference"}, Confidence: Likely,
+	}},
 	Describe: func(_ *evidence.Evidence, f *Finding) { f.Facts.Resource = cniSettingName.find(f.Proof[0].Text) },
 }
 
@@ -200,6 +203,8 @@ var networkPolicyAgentDown = &Rule{
 	Signs: []Sign{
 		// The CNI plugin, cmd/routed-eni-cni-plugin/cni.go.
 		{Any: []string{"failed to setup network policy", "Failed to setup default network policy"}},
+		// The agent, main.go and pkg/ebpf/bpf_client.go.
+		{Any: []string{"unable to create controller PolicyEndpoints", "failed to wait for policyendpoint caches to sync", "Failed to recover the BPF state"}, Confidence: Likely},
 		// The kubelet, kuberuntime_manager.go.
 		{Any: []string{"restarting failed container aws-eks-nodeagent", "restarting failed container=aws-eks-nodeagent"}, Confidence: Possible},
 	},
@@ -227,6 +232,6 @@ var hostNetworkManagerConflict = &Rule{
 	Fix: lookAt("Disable nm-cloud-setup in the image, set MACAddressPolicy=none in /usr/lib/systemd/network/99-default.link, and replace the nodes.",
 		"systemctl disable --now nm-cloud-setup.service nm-cloud-setup.timer"),
 	// The output of "ip rule" and "ip route", and systemd's 99-default.link.
-	Signs:      []Sign{{Any: []string{"lookup 30200", "lookup 30400", "table 30200", "table 30400", "MACAddressPolicy=persistent"}, Confidence: Likely}},
-	AfterReady: true,
+	Signs:     []Sign{{Any: []string{"lookup 30200", "lookup 30400", "table 30200", "table 30400", "MACAddressPolicy=persistent"}, Confidence: Likely}},
+	ClearedBy: []string{"MACAddressPolicy=none"}, AfterReady: true,
 }

@@ -161,9 +161,15 @@ var servingCertificatePending = &Rule{
 		"kubectl get csr --field-selector spec.signerName=kubernetes.io/kubelet-serving"),
 	Reads: servingCertificateSigns,
 	Inspect: func(e *evidence.Evidence) []Finding {
-		return append(unlessLive(e, servingCertificateSigns...), pendingServingRequest(e)...)
+		findings := unlessLive(e, servingCertificateSigns...)
+		if ready := (Sign{Any: becameReady}).last(e); ready != nil && !ready.Time.IsZero() {
+			findings = slices.DeleteFunc(findings, func(f Finding) bool {
+				return !f.Last.Time.IsZero() && f.Last.Time.Sub(ready.Time) < settlingTime
+			})
+		}
+		return append(findings, pendingServingRequest(e)...)
 	},
-	// client-go, util/certificate. A kubelet that still lacks one complains again after turning Ready.
+	// client-go, util/certificate. A kubelet that still lacks one goes on complaining after it is Ready.
 	ClearedBy: append([]string{"Certificate expiration is", "Certificate signing request is issued"}, becameReady...),
 	Transient: true, AfterReady: true,
 }

@@ -20,7 +20,8 @@ var serviceRules = []*Rule{
 var (
 	// Any client of the API server inside a pod, and ipamd in pkg/k8sapi/k8sutils.go and cmd/aws-k8s-agent/main.go.
 	serviceIPFailed = Sign{
-		Any: slices.Concat(ipamdLostAPIServer, []string{".1:443", "::1]:443", "kubernetes.default"}),
+		Any:    slices.Concat(ipamdLostAPIServer, []string{".1:443", "::1]:443", "kubernetes.default"}),
+		Unless: []string{"invalid configuration"},
 		Where: func(r *evidence.Record) bool {
 			failure := fault.Parse(r.Text)
 			if failure.At(fault.ServiceAddress) {

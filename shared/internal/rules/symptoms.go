@@ -110,7 +110,7 @@ var symptoms = []*Rule{
 		Fix:     describePod("Read the pod's events and its previous log."),
 	},
 	{
-		ID: "node-not-ready", Stage: Ready, Title: "the Node is not Ready",
+		ID: "node-not-ready", Title: "the Node is not Ready",
 		Inspect: nodesThat(func(n resource.Node) bool { return n.Condition("Ready").Status != "" && !n.Ready() }),
 		// The kubelet, nodestatus/setters.go.
 		Signs: []Sign{{Any: []string{"Node became not ready", "NodeNotReady", "KubeletNotReady"}}},
