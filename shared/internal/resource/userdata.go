@@ -17,8 +17,8 @@ type UserData struct {
 	Format UserDataFormat `json:"format"`
 	// Bootstraps lists the ways in which the user data joins a cluster.
 	Bootstraps []Bootstrap `json:"bootstraps,omitempty"`
-	// Indirect is set when the user data runs code that is not in it, or that
-	// could not be followed. A missing bootstrap or setting then proves nothing.
+	// Indirect is set when the user data runs code that is not in it, or is
+	// a template, or could not be followed. A missing bootstrap or setting then proves nothing.
 	Indirect bool `json:"indirect,omitempty"`
 	// RunsNodeadm is set when a script calls "nodeadm init" itself.
 	RunsNodeadm bool              `json:"runsNodeadm,omitempty"`

@@ -153,6 +153,7 @@ var addonManagerRBACDenied = addonFault(Rule{
 	Signs: []Sign{
 		// The API server's authorizer, and its check against privilege escalation.
 		{Any: []string{`user "eks:addon-manager"`}, Where: func(r *evidence.Record) bool { return mentions(r, "forbidden", "cannot", "attempting to grant") }},
+		{Any: []string{"AccessDenied"}, All: []string{"is forbidden"}, Unless: []string{"webhook", "AdmissionPolicy"}, Where: aboutAddon, Confidence: Likely},
 	},
 	Fix: func(f Facts) Fix {
 		return Fix{
@@ -170,7 +171,7 @@ var addonResourceMissing = addonFault(Rule{
 	Title:       "the add-on needs a Kubernetes object that does not exist",
 	Explanation: "One of the add-on's own objects was deleted, or it depends on a custom resource that is not installed, such as those of cert-manager.",
 	Link:        addonIssuesLink,
-	Signs:       []Sign{{Any: []string{"K8sResourceNotFound"}}},
+	Signs:       []Sign{{Any: []string{"K8sResourceNotFound", "cert-manager is not installed on this cluster"}}},
 	Fix: func(f Facts) Fix {
 		return Fix{Summary: "Install what the message names, and apply the add-on again.", Commands: []string{updateAddon(f, keepingEdits)}}
 	},

@@ -143,7 +143,12 @@ var nodeConfigUnparsable = &Rule{
 			Unless: notYAMLMapping, Where: fromNodeadm,
 		},
 	},
-	Inspect:   func(e *evidence.Evidence) []Finding { return userDataProblem(e, resource.ProblemNodeConfig) },
+	Inspect: func(e *evidence.Evidence) []Finding {
+		if family := familyOf(e.Image.Value); family != al2023Image && family != unknownImage {
+			return nil
+		}
+		return userDataProblem(e, resource.ProblemNodeConfig)
+	},
 	Refines:   []ID{"nodeconfig-missing"},
 	ClearedBy: configLoaded,
 	Fix: func(f Facts) Fix {
@@ -222,8 +227,9 @@ var userDataMalformed = &Rule{
 		{Any: []string{"failed to decode user data", "failed to decompress user data", "MIME type is not multipart"}},
 		{Any: []string{"multipart: ", "malformed MIME header", "mime: ", "GZIP reader", "is missing in 'MIME-Version", "is missing in 'Content-Type"}, Where: fromNodeadm},
 		// Karpenter, pkg/providers/amifamily/bootstrap.
-		{Any: []string{"parsing MIME userdata", "parsing content-type header", "mime: no media type", "multipart: NextPart"}, Where: func(r *evidence.Record) bool {
-			return mentions(r, "userdata", "user data", "launch template")
+		{Any: []string{
+			"parsing custom user data input", "parsing custom UserData", "parsing MIME userdata", "unreadable user data",
+			"user data does not define a content-type header", "user data is not in multipart MIME format",
 		}},
 		// cloud-init, handlers/__init__.py. It says the same of a bare NodeConfig, and of no user data.
 		{
@@ -241,7 +247,7 @@ var userDataMalformed = &Rule{
 		}
 		return userDataProblem(e, resource.ProblemEncoding)
 	},
-	Refines: []ID{"nodeconfig-missing", "nodeconfig-unparsable", "user-script-failed"},
+	Refines: []ID{"nodeconfig-missing", "nodeconfig-unparsable", "user-script-failed", "launch-template-invalid"},
 	Fix: func(f Facts) Fix {
 		return Fix{
 			Summary: "Make the user data one MIME multipart document, encoded in base64 once: no indentation, a blank line after each block of headers, " +

@@ -24,7 +24,8 @@ var bottlerocketUserDataInvalid = &Rule{
 		{Any: []string{"PATCHing '/settings"}, Where: func(r *evidence.Record) bool { return mentions(r, "400", "deserializ", "unknown field") }},
 		{Any: []string{"Json deserialize error", "TOML parse error"}, All: []string{"early-boot-config"}},
 		// EKS and Karpenter, which merge their own settings into it.
-		{Any: []string{"invalid UserData toml", "User data was not in the TOML format", "User data was not a valid TOML", "user data is not valid TOML"}},
+		{Any: []string{"invalid UserData toml", "invalid UserData strict mode"}},
+		{Any: []string{"User data was not", "user data is not"}, All: []string{"TOML"}},
 		{Any: []string{"Failed to start Bottlerocket userdata configuration system", "Failed to start early-boot-config", "early-boot-config.service: Failed with result"}, Confidence: Likely},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {
@@ -35,6 +36,7 @@ var bottlerocketUserDataInvalid = &Rule{
 		}
 	},
 	Inspect:  inspectBottlerocketUserData,
+	Refines:  []ID{"launch-template-invalid"},
 	Explains: []ID{"bottlerocket-settings-failed", "bottlerocket-bootstrap-failed"},
 	Fix: func(f Facts) Fix {
 		return Fix{
@@ -87,10 +89,11 @@ var bottlerocketSettingsFailed = &Rule{
 		// pluto retries until its deadline, and then no longer says what went wrong.
 		{Any: []string{"Timed out retrieving private DNS name from EC2", "Timed-out waiting for EKS Describe Cluster API response", "Unable to retrieve cluster name and AWS region from Bottlerocket API"}},
 		// A failure to connect to EC2 is a network fault, and is reported as one.
-		{Any: []string{"Error describing instance '", "Error describing cluster:", "Setting generator '"}, Where: func(r *evidence.Record) bool {
+		{Any: []string{"Error describing instance", "Error describing cluster:", "failed with exit code", "returned unexpected exit code"}, Where: func(r *evidence.Record) bool {
 			failure := fault.Parse(r.Text)
-			bottlerocket := r.Program == evidence.Bottlerocket || mentions(r, "pluto", "sundog", "dispatch failure", "service error", "Setting generator")
-			return bottlerocket && mentions(r, "error", "failed", "unexpected exit code") && (!failure.Network() || !failure.At(fault.EC2))
+			fromPluto := mentions(r, "pluto", "Setting generator", "dispatch failure", "service error") ||
+				r.Program == evidence.Bottlerocket && r.Has("Error describing")
+			return fromPluto && (!failure.Network() || !failure.At(fault.EC2))
 		}},
 		{Any: []string{
 			"Failed to start Generate additional settings for Kubernetes", "Failed to start User-specified setting generators",
@@ -115,7 +118,7 @@ var bottlerocketBootstrapFailed = &Rule{
 	Link: "https://bottlerocket.dev/en/os/latest/#/concepts/bootstrap-containers/",
 	Signs: []Sign{
 		{Any: []string{"Failed to start Bootstrap Commands", "Failed to start bootstrap-commands.service"}},
-		{Any: []string{"Bootstrap command '"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.matches(r.Text) }},
+		{Any: []string{"Bootstrap command"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.matches(r.Text) }},
 		// Only an essential container takes other units down with it.
 		{Any: failedBootstrapContainer, Given: []string{"Dependency failed for"}},
 		{Any: failedBootstrapContainer, Confidence: Likely},

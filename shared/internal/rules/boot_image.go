@@ -97,10 +97,16 @@ func citeUserData(e *evidence.Evidence, fact string) Quotation {
 func userDataProblem(e *evidence.Evidence, kind resource.UserDataProblemKind) []Finding {
 	data, _ := bootInput(e)
 	problem, found := data.Problem(kind)
-	if !found {
+	// What people paste is often a template, or is cut short or masked, and the node never saw it so.
+	pasted := e.UserData.Presence == resource.Partial
+	if !found || pasted && data.Indirect {
 		return nil
 	}
-	return preventsJoin(e, Boot, "In the user data, "+problem.Detail+".", Facts{}, citeUserData(e, problem.Detail))
+	findings := preventsJoin(e, Boot, "In the user data, "+problem.Detail+".", Facts{}, citeUserData(e, problem.Detail))
+	if pasted {
+		findings[0].Confidence = Possible
+	}
+	return findings
 }
 
 func readUserData(f Facts) string {
@@ -164,8 +170,9 @@ var amiOlderThanInstanceType = &Rule{
 		{Any: []string{"Unable to find maximum number of pods supported for instance-type"}},
 		// nodeadm, internal/util: it goes on with a default limit.
 		{Any: []string{"error describing instance type"}, Confidence: Likely},
-		// bootstrap.sh. Since 2021 it falls back on max-pods-calculator.sh, which may work.
+		// bootstrap.sh. Since 2022 it falls back on max-pods-calculator.sh, which may work.
 		{Any: []string{"No entry for"}, Where: namesInstanceType, Unless: []string{"auto-discover"}, Confidence: Likely},
+		{Any: []string{"MAX_PODS: unbound variable", "$1: unbound variable"}, Given: []string{"eni-max-pods", "MAX_PODS", "get_memory_mebibytes_to_reserve"}, Confidence: Likely},
 		{Any: []string{"No entry for"}, Where: namesInstanceType, Given: []string{"DescribeInstanceTypes", "Exited with error on line"}, Confidence: Likely},
 	},
 	Refines: []ID{"user-script-failed", "bottlerocket-settings-failed"},
@@ -237,7 +244,7 @@ var imdsUnavailable = &Rule{
 		{Any: []string{
 			"IMDS request failed", "IMDS session failed", "IMDS fetch failed after", "Failed to fetch IMDSv2 session token",
 			"Timed out fetching IMDSv2 session token", "Timed out fetching data from IMDS",
-		}, Unless: []string{"404", "No '"}},
+		}, Unless: []string{"404 Not Found", "failed: No"}},
 		// nodeadm, internal/aws/imds. A 404 is an answer: there is no such property.
 		{Any: []string{"metadata property path", "failed to get MAC from IMDS"}, Unless: []string{"StatusCode: 404"}},
 		{Any: []string{"operation error ec2imds"}, Unless: []string{"StatusCode: 404", "no EC2 IMDS role found"}, Where: fromNodeadm},
@@ -246,13 +253,7 @@ var imdsUnavailable = &Rule{
 		// The error page of IMDS, which bootstrap.sh took for a value before it checked curl's status.
 		{Any: []string{"<title>401 - Unauthorized</title>"}, Given: []string{"169.254.169.254", "eni-max-pods.txt", "/etc/eks/"}},
 		// curl. From a pod the same words mean a hop limit, so the caller must be known.
-		{
-			Any: []string{"connect to 169.254.169.254"},
-			Where: func(r *evidence.Record) bool {
-				return r.Program == evidence.CloudInit || r.Program == evidence.BootstrapSh
-			},
-			Confidence: Likely,
-		},
+		{Any: []string{"connect to 169.254.169.254"}, Where: from(evidence.CloudInit, evidence.BootstrapSh), Confidence: Likely},
 		{Any: []string{"connect to 169.254.169.254"}, Given: []string{"[eks-bootstrap]", "bootstrap.sh", "Exited with error on line"}, Confidence: Likely},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {

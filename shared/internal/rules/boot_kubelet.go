@@ -28,7 +28,8 @@ var (
 )
 
 func fromKubelet(r *evidence.Record) bool {
-	return r.Program == evidence.Kubelet || r.Has("kubelet") && !r.Has("--kubelet-") || kubeletOnlyFlag.matches(refusedFlag.find(r.Text))
+	return r.Program == evidence.Kubelet || mentions(r, "kubelet", "Failed to start ContainerManager") && !r.Has("--kubelet-") ||
+		kubeletOnlyFlag.matches(refusedFlag.find(r.Text))
 }
 
 var kubeletConfigInvalid = &Rule{
@@ -52,11 +53,14 @@ var kubeletConfigInvalid = &Rule{
 			Any: []string{
 				"unknown flag: --", "unknown shorthand flag", "flag needs an argument", "bad flag syntax", "unrecognized feature gate", "cannot set feature gate",
 				"invalid taint spec", "invalid taint effect", "invalid node labels", "unsupported eviction signal", "unknown cloud provider",
-				"built-in cloud providers are disabled", "invalid configuration: ", `invalid argument "`, "unknown command",
+				"built-in cloud providers are disabled", "invalid configuration: ", "unknown command",
+				"failed to parse quantity", "quantities must match the regular expression", "the static policy requires", "cannot reserve",
+				"must be specified when system-reserved", "must be specified when kube-reserved", "Reserved Cgroup Limits", "invalid kubelet configuration",
 			},
 			Unless: []string{"no configuration has been provided", "unable to read", "client-cert", "certificate-authority", "Node Allocatable", "no server found"},
 			Where:  refusesToStart,
 		},
+		{Any: []string{"invalid argument"}, Where: func(r *evidence.Record) bool { return fromKubelet(r) && refusedFlag.matches(r.Text) }},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {
 		if flag := refusedFlag.find(f.Last.Text); flag != "" {
@@ -89,7 +93,7 @@ func refusesToStart(r *evidence.Record) bool {
 	if !fromKubelet(r) || mentions(r, "pod=", "pod_workers", "syncing pod", "probe", "rpc error", "mount") {
 		return false
 	}
-	return refusedFlag.matches(r.Text) || r.Level == evidence.Fatal || mentions(r, "command failed", "failed to run Kubelet", "Error: ", "unknown command")
+	return refusedFlag.matches(r.Text) || r.Level == evidence.Fatal || mentions(r, "command failed", "failed to run Kubelet", "Failed to start ContainerManager", "Error: ", "unknown command")
 }
 
 var kubeletLabelReserved = &Rule{

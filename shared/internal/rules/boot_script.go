@@ -27,6 +27,8 @@ var bootstrapNotCalled = &Rule{
 	Signs: []Sign{
 		// The kubelet, started with the placeholder that the AMI's kubeconfig ships with.
 		{Any: []string{"//MASTER_ENDPOINT", "lookup MASTER_ENDPOINT", "server: MASTER_ENDPOINT"}, Unless: []string{"sed -i"}, Confidence: Likely},
+		// The bootstrap writes this file. So does kubeadm, whose failure has a cause of its own.
+		{Any: []string{"unable to load client CA file"}, All: []string{"no such file or directory"}, Confidence: Possible},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		data, whole := wholeBootInput(e)
@@ -66,7 +68,7 @@ var bootstrapArgumentsInvalid = &Rule{
 			"usage: /etc/eks/bootstrap.sh",
 		}},
 		// bash, for an option that is given no value.
-		{Any: []string{"$2: unbound variable", "$1: unbound variable", "POSITIONAL[@]: unbound variable"}, All: []string{"bootstrap.sh"}},
+		{Any: []string{"$2: unbound variable", "POSITIONAL[@]: unbound variable"}, All: []string{"bootstrap.sh"}},
 		// The AWS CLI, given an option or an empty word as the cluster's name.
 		{Any: []string{"argument --name: expected one argument", "Invalid length for parameter name"}, Given: bootstrapRan},
 	},
@@ -248,7 +250,8 @@ var userScriptFailed = &Rule{
 		// A bootstrap that fails for any other cause ends in these words too.
 		{Any: scriptFailed, Unless: []string{"with frequency"}, Confidence: Possible},
 	},
-	Reads: []Sign{bootstrapSpoke},
+	Reads:   []Sign{bootstrapSpoke, scriptsStarted, scriptsEnded},
+	Inspect: inspectHungScript,
 	Describe: func(e *evidence.Evidence, f *Finding) {
 		// Without set -e a script outlives its errors, and the exit status is then the bootstrap's.
 		if bootstrapSpoke.follows(e, f.Last) {
@@ -264,6 +267,24 @@ var userScriptFailed = &Rule{
 			Commands: []string{"sudo tail -n 100 /var/log/cloud-init-output.log", readUserData(f)},
 		}
 	},
+}
+
+// cloud-init, cmd/main.py and config/cc_final_message.py.
+var (
+	scriptsStarted = Sign{Any: []string{"running 'modules:final'"}}
+	scriptsEnded   = Sign{Any: []string{"Datasource DataSource", "Finished cloud-final", "Failed to start cloud-final", "Running daemons", "Started kubelet"}}
+)
+
+// inspectHungScript looks for an AL2023 boot whose scripts began and never ended.
+// A log that was read in part looks the same, so it is no more than possible.
+func inspectHungScript(e *evidence.Evidence) []Finding {
+	started := scriptsStarted.last(e)
+	if started == nil || e.Node.Presence != resource.Absent || familyOf(e.Image.Value) != al2023Image || scriptsEnded.first(e) != nil {
+		return nil
+	}
+	finding := seen(Possible, started)
+	finding.Detail = "cloud-init began to run the scripts, and has not finished."
+	return []Finding{finding}
 }
 
 func fromUserScript(r *evidence.Record) bool {

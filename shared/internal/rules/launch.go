@@ -122,6 +122,7 @@ var launchSubnetFull = refusedLaunch(Rule{
 			Where:  func(r *evidence.Record) bool { return r.Program != evidence.AWSNode },
 		},
 	},
+	Explains: []ID{"subnet-ips-exhausted"},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		subnet, ok := templateSubnet(e)
 		if !ok || subnet.CIDRBlock == "" || subnet.AvailableIPAddressCount > 0 {
@@ -159,7 +160,7 @@ var launchIPv6NotAssigned = refusedLaunch(Rule{
 	Inspect: func(e *evidence.Evidence) []Finding {
 		instance := e.Instance.Value
 		if e.Cluster.Value.NetworkConfig.IPFamily != "ipv6" || e.Instance.Presence != resource.Present ||
-			instance.State.Name != "running" || instance.PrivateIPAddress == "" || instance.IPv6Address != "" {
+			instance.State.Name != "running" || instance.IPv6Address != "" {
 			return nil
 		}
 		for _, eni := range instance.NetworkInterfaces {
@@ -167,8 +168,8 @@ var launchIPv6NotAssigned = refusedLaunch(Rule{
 				return nil
 			}
 		}
-		return configured("The cluster is IPv6, and the instance has no IPv6 address.", Facts{Subnet: instance.SubnetID},
-			cite(e.Cluster.Origin, "ipFamily: ipv6"), cite(e.Instance.Origin, "PrivateIpAddress: "+instance.PrivateIPAddress))
+		return preventsJoin(e, Launch, "The cluster is IPv6, and the instance has no IPv6 address.", Facts{Subnet: instance.SubnetID},
+			cite(e.Cluster.Origin, "ipFamily: ipv6"), cite(e.Instance.Origin, "no Ipv6Address in "+instance.SubnetID))
 	},
 	Fix: func(f Facts) Fix {
 		return Fix{

@@ -13,6 +13,8 @@ import (
 // history also holds old failures, and those of other instances.
 func refusedLaunch(rule Rule) *Rule {
 	rule.Stage = Launch
+	// Karpenter goes on to another offering, and says so (pkg/controllers/nodeclaim/lifecycle/launch.go).
+	rule.ClearedBy = []string{"launched nodeclaim", "launched machine", "launched new instance"}
 	return readingOnly(launchReports, rule)
 }
 

@@ -181,6 +181,7 @@ var windowsBootstrapFailed = &Rule{
 		// The service control manager, asked for a service that the bootstrap registers.
 		{Any: []string{"Cannot find any service with service name 'kubelet'"}, Confidence: Likely},
 	},
+	Refines: []ID{"launch-template-invalid"},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		if findings := userDataProblem(e, resource.ProblemPowerShell); findings != nil {
 			return findings
@@ -263,6 +264,12 @@ var windowsBuildMismatch = &Rule{
 		{Any: []string{"The container operating system does not match the host operating system", "0xc0370101"}},
 		{Any: []string{"-based image is incompatible with a"}, All: []string{"Windows version"}},
 		{Any: []string{"no matching manifest for windows/amd64 10."}, Confidence: Likely},
+	},
+	Describe: func(e *evidence.Evidence, f *Finding) {
+		// One workload with the wrong image does not make its node a failure.
+		if e.Subject.Kind != "" && !f.Last.Has("sandbox") {
+			f.Confidence = Likely
+		}
 	},
 	Refines: []ID{"image-not-found", "container-start-denied"},
 	Fix: func(f Facts) Fix {

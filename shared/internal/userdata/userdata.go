@@ -39,6 +39,9 @@ func Parse(raw []byte) resource.UserData {
 	} else {
 		p.settings.copyTo(&p.result)
 	}
+	if len(p.result.Problems) > 0 && placeholder().Match(raw) {
+		p.result.Indirect = true
+	}
 	slices.Sort(p.result.Bootstraps)
 	return p.result
 }
@@ -81,7 +84,9 @@ var (
 	powerShellTag  = pattern(`(?i)<powershell>|type:\s*powershell`)
 	nodeConfigKind = pattern(`(?m)^[\s{]*"?(?:apiVersion"?:\s*["']?node\.eks\.aws/|kind"?:\s*["']?NodeConfig\b)`)
 	tomlSettings   = pattern(`(?m)^\s*\[*\s*"?settings"?[.\]]`)
-	proxySetting   = pattern(`(?i)\bhttps?[_-]proxy\b`)
+	// placeholder matches a template's expression, or a value that someone has masked.
+	placeholder  = pattern(`[$%{]\{|\.\.\.|…|\*\*\*|(?i:redacted|xxxx)|[:=]\s*"?<[\w -]+>`)
+	proxySetting = pattern(`(?i)\bhttps?[_-]proxy\b`)
 )
 
 // document reads a whole user data document, or a MIME part of no telling type.
