@@ -105,6 +105,7 @@ var addonCrashLoop = addonFault(Rule{
 var storageCall = []string{
 	"Failed health check (verify network connection and IAM credentials)", "dry-run EC2 API call failed",
 	"could not create volume in EC2", "failed to provision volume with StorageClass", "Could not attach volume", "Could not create volume",
+	"Failed to fetch File System info", "Failed to create Access point",
 }
 
 // lacksRole leaves out a broken IRSA or Pod Identity set-up, and a blocked path, which have their own rules.
@@ -171,11 +172,15 @@ var addonIMDSHopLimit = addonFault(Rule{
 		// The EBS and EFS CSI drivers, pkg/cloud/metadata. A failure of IMDS alone is not fatal: they ask Kubernetes next.
 		{Any: []string{"all specified --metadata-sources", "IMDS metadata and Kubernetes metadata are both unavailable", "error getting instance data from ec2 metadata or kubernetes api"}, Confidence: Likely},
 		{Any: []string{"could not get EC2 instance identity metadata", "EC2 instance metadata is not available"}, Unless: []string{"Retrieving IMDS metadata failed", "falling back"}, Confidence: Likely},
+		{Any: []string{"Retrieving IMDS metadata failed"}, Confidence: Possible},
+		// Karpenter, and any other controller on the SDK for Go v2 that is given no region.
+		{Any: []string{"operation error ec2imds: GetRegion"}, Faults: []fault.Kind{fault.TimedOut}, Confidence: Likely},
 		// The AWS Load Balancer Controller, pkg/aws/cloud.go.
 		{Any: []string{"failed to introspect vpcID from EC2Metadata", "failed to introspect region from EC2Metadata", "failed to fetch VPC ID from instance metadata"}, Confidence: Likely},
 	},
-	Refines:  []ID{"addon-crash-loop"},
-	Explains: []ID{"addon-failing-on-nodes"},
+	ClearedBy: []string{"Retrieved metadata from Kubernetes", "kubernetes api is available"},
+	Refines:   []ID{"addon-crash-loop"},
+	Explains:  []ID{"addon-failing-on-nodes"},
 	Fix: func(f Facts) Fix {
 		return Fix{
 			Summary: "Give the add-on a role of its own, and its region and VPC as settings. Or set HttpPutResponseHopLimit to 2 in the launch template, " +

@@ -23,6 +23,8 @@ const (
 	unreadyNodes
 	fullNodes
 	excludedNodes
+	// unnamedTaints is all that old schedulers, and the newest, say: the nodes may only be not Ready.
+	unnamedTaints
 )
 
 var (
@@ -55,8 +57,11 @@ func obstacleIn(r *evidence.Record) obstacle {
 		return fullNodes
 	case unready || r.Has("were not ready"):
 		return unreadyNodes
-	// Old schedulers, and the newest, say "had taints" without naming them: that is what a node that is not Ready has.
-	case lasting || mentions(r, "didn't match", "were unschedulable", "didn't satisfy") && !r.Has("taint"):
+	case lasting:
+		return excludedNodes
+	case r.Has("taint"):
+		return unnamedTaints
+	case mentions(r, "didn't match", "were unschedulable", "didn't satisfy"):
 		return excludedNodes
 	}
 	return otherObstacle
@@ -161,7 +166,11 @@ var addonUnschedulable = addonFault(Rule{
 	ClearedBy: scheduled,
 	Transient: true,
 	Inspect: func(e *evidence.Evidence) []Finding {
-		findings := verdictFinding(e, lastVerdict(e, excludedNodes))
+		verdict := lastVerdict(e, excludedNodes)
+		if nodes, _ := nodesIn(e); verdict == nil && (e.NodeCounts.Value.Ready > 0 || slices.ContainsFunc(nodes, resource.Node.Ready)) {
+			verdict = lastVerdict(e, unnamedTaints)
+		}
+		findings := verdictFinding(e, verdict)
 		for i := range findings {
 			findings[i].Facts.Resource = taintKey.find(findings[i].Last.Text)
 		}

@@ -172,6 +172,7 @@ var amiOlderThanInstanceType = &Rule{
 		{Any: []string{"error describing instance type"}, Confidence: Likely},
 		// bootstrap.sh. Since 2022 it falls back on max-pods-calculator.sh, which may work.
 		{Any: []string{"No entry for"}, Where: namesInstanceType, Unless: []string{"auto-discover"}, Confidence: Likely},
+		{Any: []string{"+ 255: syntax error: operand expected"}, Confidence: Likely},
 		{Any: []string{"MAX_PODS: unbound variable", "$1: unbound variable"}, Given: []string{"eni-max-pods", "MAX_PODS", "get_memory_mebibytes_to_reserve"}, Confidence: Likely},
 		{Any: []string{"No entry for"}, Where: namesInstanceType, Given: []string{"DescribeInstanceTypes", "Exited with error on line"}, Confidence: Likely},
 	},
@@ -250,6 +251,11 @@ var imdsUnavailable = &Rule{
 		{Any: []string{"operation error ec2imds"}, Unless: []string{"StatusCode: 404", "no EC2 IMDS role found"}, Where: fromNodeadm},
 		// The kubelet's in-tree cloud provider, legacy-cloud-providers/aws/aws.go.
 		{Any: []string{"could not init cloud provider"}, Targets: []fault.Target{fault.IMDS}, Unless: []string{"NoCredentialProviders", "EC2RoleRequestError"}},
+		// ipamd, pkg/awsutils, which is on the host's network.
+		{
+			Any:    []string{"instance metadata: failed to retrieve", "Failed to retrieve region data from instance metadata"},
+			Faults: []fault.Kind{fault.TimedOut, fault.Refused, fault.NoRoute, fault.Unauthenticated, fault.Denied, fault.ProxyFailed},
+		},
 		// The error page of IMDS, which bootstrap.sh took for a value before it checked curl's status.
 		{Any: []string{"<title>401 - Unauthorized</title>"}, Given: []string{"169.254.169.254", "eni-max-pods.txt", "/etc/eks/"}},
 		// curl. From a pod the same words mean a hop limit, so the caller must be known.

@@ -56,10 +56,13 @@ var kubeletConfigInvalid = &Rule{
 				"built-in cloud providers are disabled", "invalid configuration: ", "unknown command",
 				"failed to parse quantity", "quantities must match the regular expression", "the static policy requires", "cannot reserve",
 				"must be specified when system-reserved", "must be specified when kube-reserved", "Reserved Cgroup Limits", "invalid kubelet configuration",
+				"unsupported CRI runtime",
 			},
 			Unless: []string{"no configuration has been provided", "unable to read", "client-cert", "certificate-authority", "Node Allocatable", "no server found"},
 			Where:  refusesToStart,
 		},
+		// The control plane's programs refuse a gate in the same words.
+		{Any: []string{"unrecognized feature gate"}, Programs: []evidence.Program{evidence.Kubelet}, Confidence: Possible},
 		{Any: []string{"invalid argument"}, Where: func(r *evidence.Record) bool { return fromKubelet(r) && refusedFlag.matches(r.Text) }},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {

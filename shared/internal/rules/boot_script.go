@@ -125,6 +125,7 @@ var bootstrapCannotDescribeCluster = &Rule{
 		{Any: describesCluster, Where: func(r *evidence.Record) bool { return instanceSession.matches(r.Text) }},
 		// With nothing around it, this may be the AWS CLI on someone's laptop.
 		{Any: describesCluster[1:], Confidence: Possible},
+		{Any: describesCluster, All: []string{"No cluster found for name"}, Confidence: Possible},
 		{Any: []string{"Exhausted retries while describing cluster"}},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {
@@ -247,6 +248,7 @@ var userScriptFailed = &Rule{
 		{Any: []string{"/var/lib/cloud/instance"}, Where: fromUserScript, Given: scriptFailed},
 		{Any: []string{"/var/lib/cloud/instance"}, Where: fromUserScript, Confidence: Possible},
 		{Any: []string{"bad interpreter"}, All: []string{"/var/lib/cloud/"}},
+		{Any: []string{"^M: bad interpreter"}, Confidence: Possible},
 		// A bootstrap that fails for any other cause ends in these words too.
 		{Any: scriptFailed, Unless: []string{"with frequency"}, Confidence: Possible},
 	},

@@ -48,6 +48,7 @@ var launchNoCapacity = refusedLaunch(Rule{
 			"does not have sufficient compatible and available capacity", "capacity-not-available",
 		}},
 		{Any: []string{"do not have sufficient"}, All: []string{"capacity"}},
+		{Any: []string{"Insufficient capacity. Launching"}},
 		// Karpenter, once it has set aside every offering that it may use.
 		{Any: []string{"all requested instance types were unavailable during launch"}, Confidence: Likely},
 	},
@@ -79,7 +80,7 @@ var launchQuotaExceeded = refusedLaunch(Rule{
 			"than your current instance limit", "Your quota allows for", "instance(s) are already running",
 			"Ec2LaunchTemplateMaxLimitExceeded", "Ec2LaunchTemplateVersionMaxLimitExceeded",
 		}},
-		{Any: []string{"VolumeLimitExceeded", "Volume limit exceeded"}, Where: aboutLaunch},
+		{Any: []string{"VolumeLimitExceeded", "Volume limit exceeded", "You have exceeded your maximum"}, Where: aboutLaunch},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {
 		switch r := f.Last; {
@@ -179,6 +180,9 @@ var launchIPv6NotAssigned = refusedLaunch(Rule{
 	},
 })
 
+// replacedAsImpaired is the cause of a scaling activity, which in a live account may be about any instance.
+var replacedAsImpaired = Sign{Any: []string{"in response to an EC2 instance status checks failure", "in response to an EC2 system status checks failure"}}
+
 var instanceImpaired = &Rule{
 	ID:    "instance-impaired",
 	Stage: Launch,
@@ -193,8 +197,11 @@ var instanceImpaired = &Rule{
 		"Gave up waiting for root",                // initramfs-tools
 		"Instance reachability check failed", "System reachability check failed",
 	}}},
+	Reads: []Sign{replacedAsImpaired},
 	Inspect: func(e *evidence.Evidence) []Finding {
-		switch status := e.InstanceStatus.Value; {
+		switch status, replaced := e.InstanceStatus.Value, replacedAsImpaired.last(e); {
+		case replaced != nil && e.Subject.Kind == "":
+			return []Finding{seen(Likely, replaced)}
 		case status.SystemStatus.Status == "impaired":
 			return observed("The system status check fails: the fault is in the host.", Facts{}, cite(e.InstanceStatus.Origin, "SystemStatus: Status: impaired"))
 		case status.InstanceStatus.Status == "impaired":

@@ -172,6 +172,8 @@ var launchNotAuthorized = refusedLaunch(Rule{
 			Unless: []string{"for images", "perform: eks:", "ec2:Describe", "ssm:GetParameter", "DescribeLaunchTemplate"},
 			Where:  aboutLaunch,
 		},
+		// Any service may be handed a role, so the words alone do not show a launch.
+		{Any: []string{"perform: iam:PassRole"}, Unless: []string{"addon", "add-on", "CreateCluster", "EKS Cluster"}, Confidence: Possible},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) { f.Facts.Resource = encodedDenial.find(f.Last.Text) },
 	Fix: func(f Facts) Fix {
@@ -198,7 +200,7 @@ var launchTemplateInvalid = refusedLaunch(Rule{
 			"requested Availability Zone is no longer supported", "Ec2InstanceTypeDoesNotExist", "not eligible for Free Tier",
 			"does not match the architecture", "is not a valid instance type for requested amiType", "InvalidBlockDeviceMapping", "is smaller than snapshot",
 			"InvalidUserData.Malformed", "User data is limited to", "Invalid BASE64 encoding of user data", "UserDataSizeLimitExceeded",
-			"SecurityGroupSubnetVPCMismatch",
+			"SecurityGroupSubnetVPCMismatch", "should not specify an instance profile", "must be specified within the launch template",
 		}, Unless: []string{"CreateVolume", "provision volume"}},
 		{
 			Any: []string{
@@ -208,9 +210,9 @@ var launchTemplateInvalid = refusedLaunch(Rule{
 				"not supported for instance-store AMIs", "Enhanced networking with the Elastic Network Adapter (ENA) is required",
 			},
 			// These have rules of their own.
-			Unless: []string{"User data was not", "does not exist", "NotFound", "Instance Profile", "IamInstanceProfile", "not authorized"},
+			Unless: []string{"User data was not", "does not exist", "NotFound", "Invalid IAM Instance Profile", "iamInstanceProfile.", "not authorized"},
 			Where: func(r *evidence.Record) bool {
-				return aboutLaunch(r) || mentions(r, "AutoScalingGroupInvalidConfiguration")
+				return aboutLaunch(r) || r.Has("AutoScalingGroupInvalidConfiguration")
 			},
 		},
 	},

@@ -22,8 +22,11 @@ const addressGrace = 2 * time.Minute
 
 // podHasNoAddress is the vpc-bridge and vpc-shared-eni plugins of aws/amazon-vpc-cni-plugins.
 var podHasNoAddress = Sign{Any: []string{
-	"pod does not have label " + windowsAddresses, "pod does not have annotation " + windowsAddresses,
+	"does not have label " + windowsAddresses, "does not have annotation " + windowsAddresses,
 }}
+
+// noNodeHasAddresses is the scheduler, plugins/noderesources/fit.go. A new Windows node causes it for a moment.
+var noNodeHasAddresses = Sign{Any: []string{"Insufficient " + windowsAddresses}}
 
 // offersAddresses reports whether the controller has taken charge of the Node.
 func offersAddresses(node resource.Node) bool {
@@ -31,10 +34,15 @@ func offersAddresses(node resource.Node) bool {
 	return count != "" && count != "0"
 }
 
+func addressesOffered(e *evidence.Evidence) bool {
+	nodes, _ := nodesIn(e)
+	return slices.ContainsFunc(nodes, offersAddresses)
+}
+
 // needsResourceController reports whether the subject's pods depend on the controller, and it has yet to serve them.
 func needsResourceController(e *evidence.Evidence) bool {
-	if podHasNoAddress.first(e) != nil {
-		return !offersAddresses(e.Node.Value)
+	if podHasNoAddress.first(e) != nil || noNodeHasAddresses.first(e) != nil {
+		return !addressesOffered(e)
 	}
 	otherCNI := slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool {
 		return resource.IsCNI(d.Metadata.Name) && d.Metadata.Name != "aws-node"
@@ -59,12 +67,20 @@ var windowsIPAMDisabled = &Rule{
 		"The node is Ready, and every pod on it stays in ContainerCreating.",
 	Link:       windowsSupportLink,
 	AfterReady: true,
-	Reads:      []Sign{podHasNoAddress},
+	Reads:      []Sign{podHasNoAddress, noNodeHasAddresses},
+	ClearedBy:  scheduled,
 	Inspect: func(e *evidence.Evidence) []Finding {
 		const key = "enable-windows-ipam"
 		configMap, whole := e.CNIConfigMap.Whole()
 		value, set := configMap.Data[key]
-		if !whole && !set || strings.EqualFold(value, "true") || !needsResourceController(e) {
+		if !whole && !set {
+			// Nodes far more often offer no addresses at all than run out of them.
+			if verdict := noNodeHasAddresses.last(e); verdict != nil && !addressesOffered(e) {
+				return []Finding{seen(Likely, verdict)}
+			}
+			return nil
+		}
+		if strings.EqualFold(value, "true") || !needsResourceController(e) {
 			return nil
 		}
 		return withoutAddresses(e, "kube-system/amazon-vpc-cni does not set "+key+` to "true".`, Facts{},
@@ -95,7 +111,7 @@ var windowsResourceControllerDenied = &Rule{
 		Any: []string{"vpc-resource-controller", "ResourceAllocationFailed"}, Faults: []fault.Kind{fault.Denied},
 		Unless: []string{"trunk", "branch", "pod-eni"}, Where: func(r *evidence.Record) bool { return mentions(r, "windows", "PrivateIPv4", "AssignPrivateIp") },
 	}},
-	Reads: []Sign{podHasNoAddress},
+	Reads: []Sign{podHasNoAddress, noNodeHasAddresses},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		denied, proof := deniedActions(e.ClusterRolePermissions, "ec2:AssignPrivateIpAddresses")
 		if len(denied) == 0 || podHasNoAddress.first(e) == nil && !needsResourceController(e) {
@@ -151,10 +167,9 @@ var windowsCapacityExhausted = &Rule{
 		"The scheduler says the same of a node that offers no addresses at all, because Windows IPAM is off.",
 	Link:       "https://docs.aws.amazon.com/eks/latest/userguide/windows-support.html#windows-support-pod-density",
 	AfterReady: true,
-	// The scheduler, plugins/noderesources/fit.go. Every new Windows node gives this for a moment.
-	Signs:     []Sign{{Any: []string{"Insufficient " + windowsAddresses}, Confidence: Likely}},
-	ClearedBy: scheduled,
-	Transient: true,
+	Signs:      []Sign{{Any: noNodeHasAddresses.Any, Confidence: Likely}},
+	ClearedBy:  scheduled,
+	Transient:  true,
 	Fix: func(Facts) Fix {
 		return Fix{
 			Summary:  "If the nodes offer addresses, use larger types or set enable-windows-prefix-delegation in kube-system/amazon-vpc-cni. If they offer none, set enable-windows-ipam there.",
