@@ -87,7 +87,7 @@ var credentialRules = []*Rule{
 		Explanation: "The cluster checks a node's token with the regional STS endpoint, which this account has deactivated.",
 		Link:        "https://docs.aws.amazon.com/IAM/latest/UserGuide/id_credentials_temp_enable-regions.html", Refines: []ID{"node-unauthorized"},
 		// EKS cluster health, and STS.
-		Signs: []Sign{{Any: []string{stsDisabled, "RegionDisabledException", "STS is not activated in this region"}}},
+		Signs: []Sign{{Any: []string{stsDisabled, "RegionDisabledException", "STS is not activated in this region", "STS regional endpoint is disabled"}}},
 		Inspect: func(e *evidence.Evidence) []Finding {
 			for _, issue := range e.Cluster.Value.Health.Issues {
 				if issue.Code == stsDisabled {

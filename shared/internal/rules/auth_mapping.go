@@ -153,13 +153,14 @@ func malformedAWSAuth(e *evidence.Evidence) []Finding {
 		return nil
 	}
 	detail, proof := "Reading it gives: "+err.Error()+".", cite(e.AWSAuth.Origin, e.AWSAuth.Value.Data["mapRoles"])
-	switch {
-	case e.AWSAuth.Presence == resource.Present && e.AccessEntry.Presence != resource.Unreadable:
+	if e.AWSAuth.Presence == resource.Present && e.AccessEntry.Presence != resource.Unreadable {
 		return preventsJoin(e, Auth, detail, Facts{}, proof)
-	case anySeen(e, kubeletUnauthorized): // pasting alone can break the indentation
-		return configured(detail, Facts{}, proof)
 	}
-	return nil
+	findings := configured(detail, Facts{}, proof)
+	if !anySeen(e, kubeletUnauthorized) {
+		findings[0].Confidence = Possible // pasting alone can break the indentation
+	}
+	return findings
 }
 
 // mappingFacts puts the type of access entry that the node needs in Expected, and the cluster's

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
@@ -42,10 +41,17 @@ func callingAPIServer(kinds []fault.Kind, phrases ...string) []Sign {
 	return []Sign{
 		// Whatever a kubelet calls like this is the endpoint, however the address was redacted.
 		{Any: kubeletCalls, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint, fault.ServiceAddress, fault.UnknownTarget}},
-		{Any: phrases, Unless: fromWorkstation, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}},
+		{Any: phrases, Where: callByNode, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}},
 		{Any: phrases, Where: from(evidence.KubeProxy), Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}, Confidence: Likely},
 	}
 }
+
+// callByNode leaves out a person's tools, and the kubelet's probes of pods, whose URLs can look like the API's.
+func callByNode(r *evidence.Record) bool {
+	return !r.Has("probe") && !mentions(r, fromWorkstation...) && !terraformError.matches(r.Text)
+}
+
+var terraformError = pattern(`^\W*Error: (?:Get|Post|Put|Patch|Delete) `)
 
 // from holds only for records that are known to come from one of the programs.
 func from(programs ...evidence.Program) func(*evidence.Record) bool {
@@ -54,9 +60,11 @@ func from(programs ...evidence.Program) func(*evidence.Record) bool {
 
 var (
 	// Go's net and net/http under client-go; curl, in the log collector's curl_api_server.txt.
-	apiServerUnreachable = callingAPIServer(connectionFailures, "dial tcp", "Client.Timeout exceeded", "context deadline exceeded", ".eks.amazonaws.com port 443")
-	apiServerUnresolved  = callingAPIServer([]fault.Kind{fault.NoSuchHost}, "dial tcp", "no such host", "Could not resolve host")
-	handshakeTimedOut    = append(callingAPIServer([]fault.Kind{fault.HandshakeTimedOut}, "TLS handshake timeout"),
+	apiServerUnreachable = append(callingAPIServer(connectionFailures, "dial tcp", "Client.Timeout exceeded", "context deadline exceeded", ".eks.amazonaws.com port 443"),
+		// A load balancer with no healthy target accepts the connection and closes it.
+		Sign{Any: kubeletCalls, Programs: joiningPrograms, Faults: []fault.Kind{fault.Reset}, Targets: []fault.Target{fault.ClusterEndpoint}, Confidence: Likely})
+	apiServerUnresolved = callingAPIServer([]fault.Kind{fault.NoSuchHost}, "dial tcp", "no such host", "Could not resolve host")
+	handshakeTimedOut   = append(callingAPIServer([]fault.Kind{fault.HandshakeTimedOut}, "TLS handshake timeout"),
 		Sign{Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Faults: []fault.Kind{fault.HandshakeTimedOut}, Targets: []fault.Target{fault.EC2}})
 
 	// The in-tree cloud provider, aws.go; nodeadm, internal/aws/ec2/instance_waiter.go; Bottlerocket's
@@ -76,18 +84,13 @@ var (
 			Faults: []fault.Kind{fault.NoFault, fault.UntrustedCertificate},
 		},
 		// The SDK under nodeadm prints no reason until it gives up, and does not retry a denial.
-		{Any: []string{"retrying request EC2/DescribeInstances"}, Programs: joiningPrograms, Confidence: Likely, Where: retriedAgain},
+		{Any: []string{"retrying request EC2/DescribeInstances"}, Programs: joiningPrograms, Confidence: Likely},
 		{Any: ec2Calls, Where: from(evidence.CSIDriver), Faults: connectionFailures, Targets: []fault.Target{fault.EC2}, Confidence: Likely},
 	}
 
 	// Go's net/http gives a proxy's refusal of the tunnel as the bare status text after the URL.
 	refusedByProxy = pattern(`(?:Get|Post|Put|Head|Patch) \\*"?https://\S+: (?:Forbidden|Service Unavailable|Bad Gateway)\b`)
 )
-
-// retriedAgain leaves out a first retry, which throttling causes in any large launch.
-func retriedAgain(r *evidence.Record) bool {
-	return r.Repeats > 0 || !strings.HasSuffix(r.Text, "attempt 2")
-}
 
 // connectionRules say what the node cannot connect to. The narrower causes come first.
 var connectionRules = []*Rule{
@@ -136,8 +139,14 @@ var connectionRules = []*Rule{
 		Explanation: "The control plane has lost something that it depends on, such as a subnet, its role, its KMS key or its store. Every node is affected, and EKS can take hours to report or clear it.",
 		Link:        troubleshootingGuide + "#cluster-health-status",
 		Refines:     []ID{"api-server-unreachable"},
-		// The API server's answers, as the kubelet reports them.
-		Signs:     []Sign{{Any: []string{"etcdserver:", "the server is currently unable to handle the request"}, All: []string{"Unable to register node"}, Confidence: Likely}},
+		Signs: []Sign{
+			// The API server's answers, as the kubelet reports them.
+			{Any: []string{"etcdserver:", "the server is currently unable to handle the request"}, All: []string{"Unable to register node"}, Confidence: Likely},
+			// EKS cluster health, pasted without the rest of the cluster.
+			{Any: []string{"associated with your cluster"}, Unless: []string{"available IP addresses"}, Confidence: Likely, Where: func(r *evidence.Record) bool {
+				return mentions(r, "We couldn't find", "We couldn't assume", "KMS Key")
+			}},
+		},
 		Inspect:   impairedControlPlane,
 		Transient: true,
 		Fix: func(f Facts) Fix {

@@ -71,8 +71,9 @@ var vpcRules = []*Rule{
 		ID: "public-ip-missing", Stage: Network, Title: "the node is in a public subnet and has no public address",
 		Explanation: "An internet gateway carries traffic only for instances with a public address. The subnet routes to one, and neither it nor the launch template assigns an address.",
 		Link:        vpcRequirementsGuide, Refines: allUnreachable,
-		// EKS, the health of a managed node group.
+		// EKS, the health of a managed node group; eksctl, pkg/vpc.
 		Signs: []Sign{
+			{Any: []string{"Expected public subnets with property MapPublicIpOnLaunch"}},
 			{Any: []string{"automatically assign public IP", "auto-assign public IP addresses to instances"}, Given: []string{"Ec2SubnetInvalidConfiguration", "does not automatically assign"}},
 			{Any: []string{"Ec2SubnetInvalidConfiguration"}, Unless: []string{"IPv6"}, Confidence: Likely},
 		},

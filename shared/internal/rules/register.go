@@ -135,7 +135,7 @@ var registerRules = []*Rule{
 		ClearedBy: []string{"event=NodeReady", "Recording NodeReady event", "just became ready"},
 		Signs: []Sign{
 			// The kubelet, csi_plugin.go and its informers, asking for an API version that is not there.
-			{Any: []string{"could not find the requested resource"}, Programs: joiningPrograms, Confidence: Likely, Where: asksForKubeletAPI},
+			{Any: []string{"could not find the requested resource"}, Programs: runtimePrograms, Confidence: Likely, Where: asksForKubeletAPI},
 			// kubeadm, preflight/checks.go and util/config.
 			{Any: []string{"kubelet version is higher than the control plane version", "only supports deploying clusters with the control plane version"}},
 			{Any: []string{"configmaps kubelet-config-1."}, Faults: []fault.Kind{fault.Forbidden, fault.NotFound}, Confidence: Likely},
@@ -179,5 +179,5 @@ func describeNodeNames(_ *evidence.Evidence, f *Finding) {
 }
 
 func asksForKubeletAPI(r *evidence.Record) bool {
-	return r.Has("CSINode") || r.Has(".CSIDriver") || r.Has(".RuntimeClass") || r.Has("ensure lease exists") || r.Has("ensure node lease exists")
+	return mentions(r, "CSINode", ".CSIDriver", ".RuntimeClass", "ensure lease exists", "ensure node lease exists")
 }

@@ -19,7 +19,8 @@ var diskFull = []Sign{
 	{Any: []string{
 		"KubeletHasDiskPressure", "NodeHasDiskPressure", "kubelet has disk pressure", "node had condition: [DiskPressure]",
 		"node was low on resource: ephemeral-storage", "node was low on resource: nodefs", "node was low on resource: imagefs",
-		"must evict pod(s) to reclaim ephemeral-storage", "taint {node.kubernetes.io/disk-pressure",
+		"to reclaim ephemeral-storage", "to reclaim resourceName=ephemeral-storage", "to reclaim nodefs", "to reclaim imagefs",
+		"taint {node.kubernetes.io/disk-pressure",
 	}},
 	// Any program. The kernel gives the same error when it runs out of watches, cgroups, keys or map entries.
 	{
@@ -62,9 +63,10 @@ var hostRuntimeRules = []*Rule{
 			}},
 			{Any: []string{"invalid plugin config", "invalid cri image config"}, All: []string{"failed to load plugin"}},
 			// systemd.
-			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Failed to start Docker Application Container Engine"}, Confidence: Likely},
-			// The kubelet, runtime.go. Old versions say it once as they start.
-			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h"}, Confidence: Likely},
+			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Job for containerd.service failed", "Failed to start Docker Application Container Engine"}, Confidence: Likely},
+			// The kubelet, runtime.go. Old versions say it a few times as they start.
+			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h", "synchronization - [container runtime is down]"}, Confidence: Likely},
+			{Any: []string{"synchronization - [container runtime is down]"}, AtLeast: 8, Confidence: Likely},
 		},
 		Fix: lookAt("Read containerd's own error and correct its configuration. Check that its socket is the kubelet's --container-runtime-endpoint, and that cri is not among its disabled_plugins.",
 			"journalctl -u containerd --no-pager -n 50", "sudo containerd config dump"),

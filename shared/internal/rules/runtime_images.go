@@ -33,6 +33,8 @@ var (
 		{Any: pulling, Faults: anyNetworkFailure, Targets: []fault.Target{fault.S3}, All: []string{".ecr."}},
 		// containerd reports S3's refusal under the registry's URL, having read the manifest from there.
 		{Any: pulling, All: []string{".ecr.", "/blobs/", "403 Forbidden"}, Confidence: Likely},
+		// Docker quotes S3's answer, which is XML where the registry's is JSON.
+		{Any: pulling, All: []string{"<Code>AccessDenied</Code>"}},
 	}
 
 	deniedByIAM = Sign{Any: []string{"not authorized to perform: ecr:"}, Where: notFromProvisioner}
@@ -52,7 +54,7 @@ var (
 
 	sandboxPullFailed = []Sign{
 		{Any: []string{"failed to get sandbox image"}},
-		{Any: pulling, All: []string{"/pause"}},
+		{Any: pulling, All: []string{"/pause"}, Where: reportsFailure},
 		// AL2's pull-sandbox-image.sh and its unit.
 		{Any: []string{"Unable to retrieve the ECR password", "Failed to start pull sandbox image", "Job for sandbox-image.service failed"}},
 	}
@@ -66,10 +68,16 @@ var (
 		{Any: []string{"exec user process caused", "exec /"}, All: []string{"exec format error"}, Unless: []string{"fork/exec"}, Confidence: Likely},
 	}
 
+	// The kubelet's event, and containerd's log.
+	imagePulled = Sign{Any: []string{"Successfully pulled image", "returns image reference"}}
+
 	namesRegistry = pattern(`https://|image:? \\*"?[\w.-]+\.\w+[:/]`)
 	// The images without which a node does not work: pause, the CNIs, kube-proxy, CoreDNS, and what EKS publishes.
 	systemImage = pattern(`pause|cni|kube-proxy|coredns|cilium|calico|flannel|csi|/eks/|/amazon/|kube-system|602401143452`)
 )
+
+// reportsFailure leaves out containerd's notes that a pull has begun and ended.
+func reportsFailure(r *evidence.Record) bool { return mentions(r, "fail", "error") }
 
 func notFromProvisioner(r *evidence.Record) bool { return r.Program != evidence.Provisioner }
 
@@ -79,7 +87,7 @@ var imageRules = []*Rule{
 		Explanation: "Every pod starts from a pause image that the AMI holds as localhost/kubernetes/pause, and that no registry serves. Mounting a volume over /var/lib/containerd or pruning images loses it; the refused connection to localhost is not a network fault.",
 		Link:        "https://github.com/awslabs/amazon-eks-ami/issues/2122", Refines: []ID{"sandbox-image-pull-failed"},
 		Explains: []ID{"image-not-found"},
-		Signs:    []Sign{{Any: pulling, All: []string{"localhost/kubernetes/pause"}}},
+		Signs:    []Sign{{Any: pulling, All: []string{"localhost/kubernetes/pause"}, Where: reportsFailure}},
 		Fix: lookAt("Copy /var/lib/containerd to a new volume before mounting it there, and keep image pruning away from the pause image. To mend one node, import the copy that the AMI keeps.",
 			"sudo ctr --namespace k8s.io image import /etc/eks/pause.tar"),
 	},
@@ -151,13 +159,14 @@ var imageRules = []*Rule{
 		ID: "sandbox-image-pull-failed", Stage: Runtime, Title: "the node cannot pull the pause image",
 		Explanation: "No pod can start without the pause image. containerd pulls it without the kubelet's credentials, so Amazon Linux 2 fetches it at boot; if that fails, or the image is later collected as garbage, it cannot be had again.",
 		Link:        "https://github.com/awslabs/amazon-eks-ami/issues/1597",
-		Signs:       sandboxPullFailed,
+		Inspect:     failedPulls(sandboxPullFailed), Reads: append([]Sign{imagePulled}, sandboxPullFailed...),
 		Fix: lookAt("Check that the node can reach the image's registry and may pull from it. On a node that once worked, pull it again and move to a current AMI.",
 			"journalctl -u sandbox-image --no-pager", "sudo systemctl restart sandbox-image"),
 	},
 }
 
-// failedPulls keeps a workload's own bad image from being taken for the reason that a node fails.
+// failedPulls leaves out pulls that later succeeded, and keeps a workload's own bad image from
+// being taken for the reason that a node fails.
 func failedPulls(signs []Sign) func(*evidence.Evidence) []Finding {
 	isSystem := func(r *evidence.Record) bool {
 		return mentioned.image.find(r.Text) == "" || systemImage.matches(r.Text)
@@ -165,7 +174,7 @@ func failedPulls(signs []Sign) func(*evidence.Evidence) []Finding {
 	return func(e *evidence.Evidence) []Finding {
 		var findings []Finding
 		for _, sign := range signs {
-			records := sign.find(e)
+			records := slices.DeleteFunc(sign.find(e), func(r *evidence.Record) bool { return pulledSince(e, r) })
 			system := slices.DeleteFunc(slices.Clone(records), func(r *evidence.Record) bool { return !isSystem(r) })
 			switch {
 			case len(system) > 0:
@@ -178,6 +187,11 @@ func failedPulls(signs []Sign) func(*evidence.Evidence) []Finding {
 		}
 		return findings
 	}
+}
+
+func pulledSince(e *evidence.Evidence, failure *evidence.Record) bool {
+	image := mentioned.image.find(failure.Text)
+	return image != "" && slices.ContainsFunc(imagePulled.find(e), func(r *evidence.Record) bool { return failure.Before(r) && r.Has(image) })
 }
 
 // runsImagesFromECR holds unless the network DaemonSets are known to come from elsewhere.
