@@ -10,6 +10,7 @@ func commands() []func(*app) *cobra.Command {
 		newRulesCommand,
 		newExplainCommand,
 		newReplayCommand,
+		newWatchCommand,
 		newRBACCommand,
 		newSSMDocumentCommand,
 		newDoctorCommand,

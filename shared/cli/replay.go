@@ -34,12 +34,19 @@ func newPipelineFlags(command *cobra.Command) *pipelineFlags {
 	return flags
 }
 
-// logger stamps its lines by the given clock. Unless verbose, it passes only warnings and errors.
-func (f *pipelineFlags) logger(w io.Writer, now func() time.Time) *slog.Logger {
-	level := slog.LevelWarn
-	if f.verbose {
-		level = slog.LevelDebug
-	}
+// logger stamps its lines by the given clock. Unless verbose, it passes only warnings and errors. It falls silent
+// when ctx ends, since every call in flight then fails.
+func (f *pipelineFlags) logger(ctx context.Context, w io.Writer, now func() time.Time) *slog.Logger {
+	level := levelFunc(func() slog.Level {
+		switch {
+		case ctx.Err() != nil:
+			return slog.LevelError + 1
+		case f.verbose:
+			return slog.LevelDebug
+		default:
+			return slog.LevelWarn
+		}
+	})
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if attr.Key == slog.TimeKey {
 			return slog.String(slog.TimeKey, now().UTC().Format(time.TimeOnly))
@@ -47,6 +54,10 @@ func (f *pipelineFlags) logger(w io.Writer, now func() time.Time) *slog.Logger {
 		return attr
 	}}))
 }
+
+type levelFunc func() slog.Level
+
+func (f levelFunc) Level() slog.Level { return f() }
 
 // printAlert prints an alert as one line of JSON, or as text under a heading.
 func (f *pipelineFlags) printAlert(w io.Writer, a alert.Alert, heading string) error {
@@ -126,7 +137,7 @@ func (a *app) replay(ctx context.Context, name string, flags *pipelineFlags) err
 	}
 	run.Dependencies.Bucket = store.Folder(flags.save)
 	if flags.verbose || flags.save != "" {
-		run.Dependencies.Log = flags.logger(a.stderr, run.Clock.Now)
+		run.Dependencies.Log = flags.logger(ctx, a.stderr, run.Clock.Now)
 	}
 	notifications, err := run.Run(ctx)
 	if err != nil {

@@ -147,14 +147,12 @@ func (p *Pipeline) Handle(ctx context.Context, bodies ...string) error {
 	return ctx.Err()
 }
 
-// Run ticks at once and then at each interval of real time, until ctx ends.
-func (p *Pipeline) Run(ctx context.Context, interval time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for p.Handle(ctx, TickEvent(p.deps.Collector.Now())) == nil {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+// Run ticks at once and then every minute, until ctx ends.
+func (p *Pipeline) Run(ctx context.Context) {
+	now, sleep := p.deps.Collector.Now, p.deps.Collector.Sleep
+	for {
+		tick := now()
+		if p.Handle(ctx, TickEvent(tick)) != nil || sleep(ctx, max(0, tick.Add(time.Minute).Sub(now()))) != nil {
 			return
 		}
 	}

@@ -31,8 +31,9 @@ type Account struct {
 	// Intercept, if set, sees the action of each call, and can fail it.
 	Intercept func(action string) error
 
-	story *scenario.Scenario
-	now   func() time.Time
+	story   *scenario.Scenario
+	now     func() time.Time
+	padding []managedField
 	plan
 
 	mu       sync.Mutex

@@ -1,10 +1,9 @@
 package fake
 
 import (
-	"fmt"
 	"maps"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/fields"
@@ -19,30 +18,21 @@ const (
 	nodeDeletedAfter = 45 * time.Second
 )
 
-// ObjectPadding is the size of the fields that joinwatch does not read, which
-// each Node and Pod carries so that a listing weighs about what a real one does.
-const ObjectPadding = 8 << 10
-
 type paddedMetadata struct {
 	resource.Metadata
-	ManagedFields []managedField `json:"managedFields"`
+	ManagedFields []managedField `json:"managedFields,omitempty"`
 }
 
 type managedField struct {
-	Manager  string `json:"manager"`
-	FieldsV1 struct {
-		Status struct{} `json:"f:status"`
-	} `json:"fieldsV1"`
+	Manager string `json:"manager"`
 }
 
-var padding = sync.OnceValue(func() []managedField {
-	const entries, overhead = 64, len(`{"manager":"","fieldsV1":{"f:status":{}}},`)
-	managed := make([]managedField, entries)
-	for i := range managed {
-		managed[i].Manager = fmt.Sprintf("%0*d", ObjectPadding/entries-overhead, i)
-	}
-	return managed
-})
+// PadObjects adds about size bytes that joinwatch does not read to each Node
+// and Pod, so that a listing weighs what a real one does.
+func (a *Account) PadObjects(size int) {
+	const entry, overhead = 128, len(`{"manager":""},`)
+	a.padding = slices.Repeat([]managedField{{Manager: strings.Repeat("x", entry-overhead)}}, size/entry)
+}
 
 // nodes returns the runs that have a Node in the cluster, oldest first.
 func (c clusterView) nodes() []*run {
@@ -107,7 +97,7 @@ func (c clusterView) nodeObject(r *run) object {
 		return struct {
 			resource.Node
 			Metadata paddedMetadata `json:"metadata"`
-		}{node, paddedMetadata{resource.Metadata{Name: r.Node, Labels: labels, CreationTimestamp: registered}, padding()}}
+		}{node, paddedMetadata{resource.Metadata{Name: r.Node, Labels: labels, CreationTimestamp: registered}, c.account.padding}}
 	}}
 }
 

@@ -173,7 +173,7 @@ func (c clusterView) podObject(p pod) object {
 		return struct {
 			resource.Pod
 			Metadata paddedMetadata `json:"metadata"`
-		}{rendered, paddedMetadata{metadata, padding()}}
+		}{rendered, paddedMetadata{metadata, c.account.padding}}
 	}}
 }
 
