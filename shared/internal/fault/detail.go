@@ -3,12 +3,14 @@ package fault
 import "strings"
 
 var (
-	dialled = lazy(`dial\s+tcp[46]?\s+((?:\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-fA-F:]+\]):\d+)`)
+	dialled = anchored(`dial\s+tcp[46]?\s+((?:\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-fA-F:]+\]):\d+)`, "dial")
 
-	deniedAction = lazy(`perform:?\s+([a-z0-9-]+:[A-Z]\w+)`)
-	namedAction  = lazy(`\b((?:ec2|ecr|eks|eks-auth|sts|s3|ssm):[A-Z]\w+)|(?:operation error|retrying request) (EC2|ECR|EKS Auth|EKS|STS|S3|SSM)(?:: |/)([A-Z]\w+)`)
+	deniedAction = anchored(`perform:?\s+([a-z0-9-]+:[A-Z]\w+)`, "perform")
+	// An action as IAM writes it, or a call as the SDK for Go v2 does.
+	namedAction = anchored(`(?:ec2|ecr|eks|eks-auth|sts|s3|ssm):[A-Z]\w+|(?:operation error|retrying request) (EC2|ECR|EKS Auth|EKS|STS|S3|SSM)(?:: |/)([A-Z]\w+)`,
+		"ec2:", "ecr:", "eks:", "eks-auth:", "sts:", "s3:", "ssm:", "operation error", "retrying request")
 	// The AWS CLI names the operation but not its service.
-	cliOperation = lazy(`when calling the (\w+) operation`)
+	cliOperation = anchored(`when calling the (\w+) operation`, "when calling")
 )
 
 var cliServices = map[string]string{
@@ -23,33 +25,25 @@ var cliServices = map[string]string{
 }
 
 func dialledAddress(message string) string {
-	if !strings.Contains(message, "dial") {
-		return ""
-	}
-	return last(dialled().FindAllStringSubmatch(message, -1), 1)
-}
-
-// actionOf prefers the action that IAM says it refused to the calls around it.
-func actionOf(message string) string {
-	if action := last(deniedAction().FindAllStringSubmatch(message, -1), 1); action != "" {
-		return action
-	}
-	if named := namedAction().FindAllStringSubmatch(message, -1); named != nil {
-		if action := last(named, 1); action != "" {
-			return action
-		}
-		return strings.ReplaceAll(strings.ToLower(last(named, 2)), " ", "-") + ":" + last(named, 3)
-	}
-	operation := last(cliOperation().FindAllStringSubmatch(message, -1), 1)
-	if service, known := cliServices[operation]; known {
-		return service + ":" + operation
+	if groups := dialled.findLast(message); groups != nil {
+		return groups[1]
 	}
 	return ""
 }
 
-func last(matches [][]string, group int) string {
-	if len(matches) == 0 {
-		return ""
+// actionOf prefers the action that IAM says it refused to the calls around it.
+func actionOf(message string) string {
+	if groups := deniedAction.findLast(message); groups != nil {
+		return groups[1]
 	}
-	return matches[len(matches)-1][group]
+	if groups := namedAction.findLast(message); groups != nil {
+		if groups[1] == "" {
+			return groups[0]
+		}
+		return strings.ReplaceAll(strings.ToLower(groups[1]), " ", "-") + ":" + groups[2]
+	}
+	if groups := cliOperation.findLast(message); groups != nil && cliServices[groups[1]] != "" {
+		return cliServices[groups[1]] + ":" + groups[1]
+	}
+	return ""
 }

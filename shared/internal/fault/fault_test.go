@@ -26,6 +26,8 @@ var samples = []struct {
 		Fault{Refused, Kubelet, "localhost", "[::1]:10248", ""}},
 	{"no kubeconfig", `Get "http://localhost:8080/api?timeout=32s": dial tcp 127.0.0.1:8080: connect: connection refused`,
 		Fault{Refused, Loopback, "localhost", "127.0.0.1:8080", ""}},
+	{"no kubeconfig in Terraform", `Post "http://localhost/api/v1/namespaces": dial tcp [::1]:80: connect: connection refused`,
+		Fault{Refused, Loopback, "localhost", "[::1]:80", ""}},
 	{"proxy", `Post "https://ec2.eu-west-1.amazonaws.com/": proxyconnect tcp: dial tcp 10.9.0.7:3128: i/o timeout`,
 		Fault{ProxyFailed, EC2, "ec2.eu-west-1.amazonaws.com", "10.9.0.7:3128", ""}},
 	{"SDK v1 denial", `Failed to call ec2:DescribeSubnets: UnauthorizedOperation: You are not authorized to perform this operation.\n\tstatus code: 403`,
@@ -100,4 +102,10 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("padding turned %q into %q", got.Kind, padded.Kind)
 		}
 	})
+}
+
+func BenchmarkParse(b *testing.B) {
+	for i := 0; b.Loop(); i++ {
+		Parse(samples[i%len(samples)].message)
+	}
 }

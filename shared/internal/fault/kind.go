@@ -143,7 +143,7 @@ func classify(text string) (Kind, int) {
 		kind, end := NoFault, 0
 		for _, w := range tier {
 			for _, phrase := range w.phrases {
-				if at := strings.LastIndex(text, phrase); at >= 0 && at+len(phrase) > end {
+				if at := lastIndex(text, phrase); at >= 0 && at+len(phrase) > end {
 					kind, end = w.kind, at+len(phrase)
 				}
 			}
@@ -153,6 +153,14 @@ func classify(text string) (Kind, int) {
 		}
 	}
 	return NoFault, len(text)
+}
+
+// lastIndex is strings.LastIndex, made fast for the phrase that is not there.
+func lastIndex(text, phrase string) int {
+	if !strings.Contains(text, phrase) {
+		return -1
+	}
+	return strings.LastIndex(text, phrase)
 }
 
 // refine settles the errors whose meaning depends on the words around them.

@@ -2,9 +2,7 @@ package fault
 
 import (
 	"net/netip"
-	"regexp"
 	"strings"
-	"sync"
 )
 
 // A Target is something that a node calls.
@@ -37,18 +35,20 @@ const (
 
 // Each of these patterns runs on squeezed text.
 var (
-	// A URL or a look-up. The host may be a placeholder such as <redacted>.
-	calledHost = lazy(`https?://(\[[0-9a-f:.]+\]|[^/:"',\[]*)(?::(\d+))?(/[^"',:]*)?|lookup([a-z0-9][a-z0-9._*<>-]*)`)
-	// The resolver follows the name, and squeezing has joined them.
+	// The host may be a placeholder such as <redacted>.
+	url = anchored(`https?://(\[[0-9a-f:.]+\]|[^/:"',\[]*)(?::(\d+))?(/[^"',:?]{0,16}\??)?`, "http")
+	// The resolver's address follows the name, and squeezing has joined them.
+	lookup         = anchored(`lookup([a-z0-9][a-z0-9_*<>-]*\.[a-z0-9._*<>-]*)`, "lookup")
 	resolverSuffix = lazy(`on[0-9.x*]*$`)
 	// An address with no URL: Go's net package, and kubectl.
-	bareAddress = lazy(`(?:dialtcp[46]?|connectiontotheserver)(\[[0-9a-f:.]+\]|[a-z0-9.*<>-]+):(\d+)`)
+	bareAddress = anchored(`(?:dialtcp[46]?|connectiontotheserver)(\[[0-9a-f:.]+\]|[a-z0-9.*<>-]+):(\d+)`, "dialtcp", "connectiontotheserver")
 	// An AWS host name with no scheme, as in an image reference or from curl.
-	awsHost = lazy(`\.(?:dkr\.ecr|eks\.amazonaws\.com)|(?:ec2|sts|eks|eks-auth|api\.ecr|ssm)\.[a-z]{2}(?:-[a-z]+)+-\d\.a`)
+	awsHost = anchored(`\.(?:dkr\.ecr|eks\.amazonaws\.com)|(?:ec2|sts|eks|eks-auth|api\.ecr|ssm)\.[a-z]{2}(?:-[a-z]+)+-\d\.a`,
+		".dkr.ecr", ".eks.", "ec2.", "sts.", "eks.", "eks-auth.", "api.ecr.", "ssm.")
+	// The SDK for Go v2, and its retry log.
+	sdkService = anchored(`(?:operationerror|retryingrequest)(ec2imds|ec2|sts|ecr|eksauth|eks|s3|ssm)[:/]`, "operationerror", "retryingrequest")
 	// An address that a person has masked.
 	placeholder = lazy(`^(?:[0-9x*.]*[x*][0-9x*.]*|<.*>|redacted)$`)
-	// The SDK for Go v2, and its retry log.
-	sdkService = lazy(`(?:operationerror|retryingrequest)(ec2imds|ec2|sts|ecr|eksauth|eks|s3|ssm)[:/]`)
 )
 
 // hints name a target in prose.
@@ -103,43 +103,54 @@ func locate(text string, errorEnd int) (Target, string) {
 }
 
 func mentions(text string) []mention {
-	var found []mention
-	covered := 0 // the end of the last URL, whose look-up and address add nothing
-	for _, at := range calledHost().FindAllStringSubmatchIndex(text, -1) {
-		host, port, path := group(text, at, 1), group(text, at, 2), group(text, at, 3)
-		if name := group(text, at, 4); name != "" {
-			if covered > 0 || !strings.Contains(name, ".") {
-				continue
-			}
-			host = resolverSuffix().ReplaceAllString(name, "")
-		}
-		if isDocumentation(host) {
-			continue
-		}
-		// A mention counts from its end, so that a hint inside it does not win.
-		found = append(found, mention{at[1] - 1, hostTarget(host, port, path), strings.Trim(host, "[]")})
-		covered = at[1]
+	// The look-up and the address that follow a URL only repeat it.
+	found := urls(text)
+	if len(found) == 0 {
+		found = bareHosts(text)
 	}
-	if covered == 0 {
-		for _, at := range bareAddress().FindAllStringSubmatchIndex(text, -1) {
-			host := group(text, at, 1)
-			if target := hostTarget(host, group(text, at, 2), ""); target != UnknownTarget {
-				found = append(found, mention{at[1] - 1, target, strings.Trim(host, "[]")})
-			}
-		}
-		for _, at := range awsHost().FindAllStringIndex(text, -1) {
-			found = append(found, mention{start: at[0], target: awsTarget(text[at[0]:at[1]])})
-		}
-	}
-	for _, at := range sdkService().FindAllStringSubmatchIndex(text, -1) {
-		found = append(found, mention{start: at[0], target: serviceTarget(group(text, at, 1))})
+	for _, m := range sdkService.findAll(text) {
+		found = append(found, mention{start: m.start, target: serviceTarget(m.groups[1])})
 	}
 	for _, hint := range hints {
-		if at := strings.LastIndex(text, hint.phrase); at >= 0 {
+		if at := lastIndex(text, hint.phrase); at >= 0 {
 			found = append(found, mention{start: at, target: hint.target})
 		}
 	}
 	return found
+}
+
+func urls(text string) []mention {
+	var found []mention
+	for _, m := range url.findAll(text) {
+		if host := m.groups[1]; !isDocumentation(host) {
+			found = append(found, hostMention(m, host, m.groups[2], m.groups[3]))
+		}
+	}
+	return found
+}
+
+func bareHosts(text string) []mention {
+	var found []mention
+	for _, m := range lookup.findAll(text) {
+		found = append(found, hostMention(m, resolverSuffix().ReplaceAllString(m.groups[1], ""), "", ""))
+	}
+	if len(found) > 0 {
+		return found
+	}
+	for _, m := range bareAddress.findAll(text) {
+		if address := hostMention(m, m.groups[1], m.groups[2], ""); address.target != UnknownTarget {
+			found = append(found, address)
+		}
+	}
+	for _, m := range awsHost.findAll(text) {
+		found = append(found, mention{start: m.start, target: awsTarget(m.groups[0])})
+	}
+	return found
+}
+
+// hostMention counts from the end of the match, so that a hint inside it does not win.
+func hostMention(m match, host, port, path string) mention {
+	return mention{start: m.start + len(m.groups[0]) - 1, target: hostTarget(host, port, path), host: strings.Trim(host, "[]")}
 }
 
 func isDocumentation(host string) bool {
@@ -155,8 +166,8 @@ func hostTarget(host, port, path string) Target {
 		return PodIdentity
 	case port == "10250" || port == "10248" || port == "10255":
 		return Kubelet
-	case (host == "localhost" || address.IsLoopback()) && (port == "8080" || port != "6443" && !isKubernetesPath(path)):
-		return Loopback // client-go falls back to port 8080 when it has no kubeconfig
+	case (host == "localhost" || address.IsLoopback()) && (port == "" || port == "80" || port == "8080" || port != "6443" && !isKubernetesPath(path)):
+		return Loopback // client-go falls back to localhost when it has no kubeconfig
 	case strings.HasPrefix(host, "kubernetes.default"), err == nil && isServiceAddress(address, port):
 		return ServiceAddress
 	case strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc."):
@@ -234,15 +245,4 @@ func serviceTarget(name string) Target {
 		return SSM
 	}
 	return UnknownTarget
-}
-
-func group(text string, match []int, n int) string {
-	if match[2*n] < 0 {
-		return ""
-	}
-	return text[match[2*n]:match[2*n+1]]
-}
-
-func lazy(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

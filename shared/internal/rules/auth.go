@@ -27,6 +27,8 @@ var credentialRules = []*Rule{
 				Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Programs: joiningPrograms, Unless: fromIPAMD, Confidence: Likely,
 				Given: []string{"error listing AWS instances", "could not init cloud provider", "Error describing instance", "Unable to register node", "[eks-bootstrap]"},
 			},
+			// aws-node is on the host's network, and comes to the node role when it has no other.
+			{Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Where: saidByIPAMD, Confidence: Likely},
 		},
 		Inspect: unusableProfile,
 		Fix: func(f Facts) Fix {

@@ -21,8 +21,8 @@ const (
 var kubeletUnauthorized = []Sign{
 	{Any: kubeletCalls, Programs: joiningPrograms, Faults: []fault.Kind{fault.Unauthenticated}, Targets: []fault.Target{fault.UnknownTarget, fault.ClusterEndpoint}},
 	{
-		Any:      []string{"*v1.Node: Unauthorized", "*v1.Service: Unauthorized", "*v1.Pod: Unauthorized", "API server: Unauthorized"},
-		Programs: joiningPrograms,
+		Any:      []string{"list *v1.Node:", "list *v1.Service:", "list *v1.Pod:", "API server: Unauthorized", "Component:kubelet"},
+		Programs: joiningPrograms, Faults: []fault.Kind{fault.Unauthenticated},
 	},
 	{
 		Any:    []string{"err=Unauthorized", ": Unauthorized", "Unauthorized (will not retry", "asked for the client to provide credentials"},
@@ -102,7 +102,11 @@ var mappingRules = []*Rule{
 		Explanation: "The cluster admits a node only if its IAM role has an access entry or a row in aws-auth. EKS adds one for managed node groups, and can remove it with the last such group; other nodes need their own.",
 		Link:        accessEntryGuide, Refines: []ID{"node-unauthorized"},
 		// aws-iam-authenticator, pkg/server/server.go. It says the same of people.
-		Signs: []Sign{{Any: []string{"ARN is not mapped", "identity is not mapped"}, Unless: []string{":user/", "AWSReservedSSO", ":root"}, Confidence: Likely}},
+		Signs: []Sign{
+			{Any: []string{"ARN is not mapped", "identity is not mapped"}, Unless: []string{":user/", "AWSReservedSSO", ":root"}, Confidence: Likely},
+			// EKS node group health.
+			{Any: []string{"Your worker nodes do not have access to the cluster"}},
+		},
 		Inspect: func(e *evidence.Evidence) []Finding {
 			mapping := nodeMapping(e)
 			if !mapping.Known || mapping.Mapped {

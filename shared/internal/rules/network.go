@@ -33,6 +33,9 @@ var fromWorkstation = []string{
 // fromIPAMD marks the VPC CNI's calls to EC2 in a pasted line that has lost its header.
 var fromIPAMD = []string{"NetworkInterface", "ipamd", "awsutils", "Failed to call ec2:", "PrivateIpAddresses"}
 
+// apiServerAnswered lists refusals, which show that the path has opened.
+var apiServerAnswered = []string{"err=Unauthorized", ": Unauthorized", "is forbidden: User"}
+
 var connectionFailures = []fault.Kind{fault.TimedOut, fault.Refused, fault.NoRoute}
 
 // callingAPIServer returns the signs of a node whose calls to the cluster endpoint fail in one of
@@ -61,6 +64,8 @@ func from(programs ...evidence.Program) func(*evidence.Record) bool {
 var (
 	// Go's net and net/http under client-go; curl, in the log collector's curl_api_server.txt.
 	apiServerUnreachable = append(callingAPIServer(connectionFailures, "dial tcp", "Client.Timeout exceeded", "context deadline exceeded", ".eks.amazonaws.com port 443"),
+		// kubeadm, discovery/token, which in new versions drops the reason.
+		Sign{Any: []string{"failed to request the cluster-info ConfigMap"}, Faults: connectionFailures, Confidence: Likely},
 		// A load balancer with no healthy target accepts the connection and closes it.
 		Sign{Any: kubeletCalls, Programs: joiningPrograms, Faults: []fault.Kind{fault.Reset}, Targets: []fault.Target{fault.ClusterEndpoint}, Confidence: Likely})
 	apiServerUnresolved = callingAPIServer([]fault.Kind{fault.NoSuchHost}, "dial tcp", "no such host", "Could not resolve host")
@@ -76,6 +81,7 @@ var (
 	ec2Unreachable = []Sign{
 		{
 			Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Targets: []fault.Target{fault.EC2},
+			Where:  func(r *evidence.Record) bool { return !askedClusterDNS.matches(r.Text) },
 			Faults: append([]fault.Kind{fault.NoSuchHost, fault.Reset}, connectionFailures...),
 		},
 		// The reason is on a line that was left out, or the call was intercepted.
@@ -88,6 +94,8 @@ var (
 		{Any: ec2Calls, Where: from(evidence.CSIDriver), Faults: connectionFailures, Targets: []fault.Target{fault.EC2}, Confidence: Likely},
 	}
 
+	// Only pods use cluster DNS, the tenth address of the service range.
+	askedClusterDNS = pattern(` on \d+\.\d+\.0\.10:53`)
 	// Go's net/http gives a proxy's refusal of the tunnel as the bare status text after the URL.
 	refusedByProxy = pattern(`(?:Get|Post|Put|Head|Patch) \\*"?https://\S+: (?:Forbidden|Service Unavailable|Bad Gateway)\b`)
 )
@@ -144,7 +152,7 @@ var connectionRules = []*Rule{
 			{Any: []string{"etcdserver:", "the server is currently unable to handle the request"}, All: []string{"Unable to register node"}, Confidence: Likely},
 			// EKS cluster health, pasted without the rest of the cluster.
 			{Any: []string{"associated with your cluster"}, Unless: []string{"available IP addresses"}, Confidence: Likely, Where: func(r *evidence.Record) bool {
-				return mentions(r, "We couldn't find", "We couldn't assume", "KMS Key")
+				return r.Program != evidence.EKS && mentions(r, "We couldn't find", "We couldn't assume", "KMS Key")
 			}},
 		},
 		Inspect:   impairedControlPlane,
@@ -174,7 +182,7 @@ var connectionRules = []*Rule{
 		ID: "api-server-dns-failure", Stage: Network, Title: "the cluster endpoint does not resolve",
 		Explanation: "The node cannot turn the API server's name into an address. The name belongs to a deleted cluster, or the node's resolver is out of reach or does not know it.",
 		Link:        clusterEndpointGuide,
-		Inspect:     lasting(apiServerUnresolved), Reads: apiServerUnresolved, Transient: true,
+		Inspect:     lasting(apiServerUnresolved), Reads: apiServerUnresolved, ClearedBy: apiServerAnswered, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Compare the name with the cluster's endpoint, then check the VPC's DNS attributes and DHCP options.", Commands: []string{
 				command("aws eks describe-cluster --name %s --query cluster.endpoint", cmp.Or(f.Cluster, "CLUSTER")),
@@ -186,7 +194,7 @@ var connectionRules = []*Rule{
 		ID: "api-server-unreachable", Stage: Network, Title: "the node cannot reach the API server",
 		Explanation: "Connections to the cluster endpoint time out or are refused, so the kubelet cannot register. The log does not say which hop drops them.",
 		Link:        clusterEndpointGuide,
-		Inspect:     lasting(apiServerUnreachable), Reads: apiServerUnreachable, Transient: true,
+		Inspect:     lasting(apiServerUnreachable), Reads: apiServerUnreachable, ClearedBy: apiServerAnswered, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "For a private address, check the control plane's security groups and the network ACLs; for a public one, the subnet's route and publicAccessCidrs. A refusal means that nothing listens there.", Commands: []string{
 				command("aws eks describe-cluster --name %s --query cluster.resourcesVpcConfig", cmp.Or(f.Cluster, "CLUSTER")),
@@ -197,7 +205,7 @@ var connectionRules = []*Rule{
 		ID: "tls-handshake-timeout", Stage: Network, Title: "connections open and then stall in the TLS handshake",
 		Explanation: "TCP connects, and the larger packets that follow are lost. A firewall that filters by host name or a path with a smaller MTU does this; so, briefly, does a control plane that is being updated or is overloaded.",
 		Link:        troubleshootingGuide + "#troubleshoot-tls-handshake-timeout",
-		Inspect:     lasting(handshakeTimedOut), Reads: handshakeTimedOut, Transient: true,
+		Inspect:     lasting(handshakeTimedOut), Reads: handshakeTimedOut, ClearedBy: apiServerAnswered, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Allow the host name in the firewall on the way, and check the path's MTU.", Commands: []string{
 				command("curl -kv --max-time 10 %s", "https://"+cmp.Or(f.Host, "HOST")+"/"),

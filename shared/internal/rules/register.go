@@ -15,7 +15,9 @@ var wrongNodeName = []string{
 var (
 	instanceIDAsName = pattern(`(?:node:|nodes? \\*["']?|io \\*["']?|read ')i-[0-9a-fxX*]{4,}`)
 	// The identities that a kubelet or kubeadm has, or falls back to, while it joins.
-	joiningIdentity = pattern(`(?i)user\s*\\*"?(?:system:(?:node:|anonymous|bootstrap:)|kubelet)`)
+	joiningIdentity = pattern(`(?i)user\s*\\*"?(?:system:(?:node:|anonymous|bootstrap:)|kubelet|arn:\S+:assumed-role/[^/\s]+/i-)`)
+	// A refusal of an object that has the node's name, to a node identity that has a name too.
+	namedRefusal = pattern(`(?:nodes|leases|csinodes)[\w.]* \\*"([\w.-]+)\\*" is forbidden: User \\*"system:node:([\w.-]+)`)
 	// What every kubelet may do. Secrets and ConfigMaps are refused to healthy ones too.
 	nodeResource = pattern(`cannot \w+ (?:resource )?\\*"?(?:nodes|services|leases|csinodes|csidrivers|runtimeclasses|certificatesigningrequests)\b`)
 )
@@ -66,7 +68,7 @@ var registerRules = []*Rule{
 		ID: "node-name-mismatch", Stage: Register, Title: "the kubelet registers under a name that is not its own",
 		Explanation: "A kubelet may create only the Node that its identity names, which on EKS is the instance's private DNS name. A custom DHCP domain or --hostname-override gives it another.",
 		Link:        "https://kubernetes.io/docs/reference/access-authn-authz/node/", Explains: []ID{"node-rbac-denied"},
-		Signs:    []Sign{{Any: wrongNodeName}},
+		Signs:    []Sign{{Any: wrongNodeName}, {Any: []string{"is forbidden: User system:node:"}, Where: refusedAnotherName}},
 		Inspect:  overriddenHostname,
 		Describe: describeNodeNames,
 		Fix: func(f Facts) Fix {
@@ -132,7 +134,7 @@ var registerRules = []*Rule{
 		ID: "kubelet-version-skew", Stage: Register, Title: "the kubelet's version does not suit the control plane",
 		Explanation: "A kubelet must not be newer than the API server, nor more than three minor versions older. Outside that range it asks for APIs that are not served, and may never turn Ready.",
 		Link:        "https://kubernetes.io/releases/version-skew-policy/", AfterReady: true,
-		ClearedBy: []string{"event=NodeReady", "Recording NodeReady event", "just became ready"},
+		ClearedBy: becameReady,
 		Signs: []Sign{
 			// The kubelet, csi_plugin.go and its informers, asking for an API version that is not there.
 			{Any: []string{"could not find the requested resource"}, Programs: runtimePrograms, Confidence: Likely, Where: asksForKubeletAPI},
@@ -176,6 +178,11 @@ func describeNodeNames(_ *evidence.Evidence, f *Finding) {
 		f.Detail = "It is authenticated as " + names[1] + " and registers as " + names[2] + "."
 		f.Facts.Expected = names[1]
 	}
+}
+
+func refusedAnotherName(r *evidence.Record) bool {
+	names := namedRefusal().FindStringSubmatch(r.Text)
+	return names != nil && names[1] != names[2]
 }
 
 func asksForKubeletAPI(r *evidence.Record) bool {

@@ -20,16 +20,20 @@ var diskFull = []Sign{
 		"KubeletHasDiskPressure", "NodeHasDiskPressure", "kubelet has disk pressure", "node had condition: [DiskPressure]",
 		"node was low on resource: ephemeral-storage", "node was low on resource: nodefs", "node was low on resource: imagefs",
 		"to reclaim ephemeral-storage", "to reclaim resourceName=ephemeral-storage", "to reclaim nodefs", "to reclaim imagefs",
-		"taint {node.kubernetes.io/disk-pressure",
+		"taint {node.kubernetes.io/disk-pressure", "Taints: node.kubernetes.io/disk-pressure",
 	}},
 	// Any program. The kernel gives the same error when it runs out of watches, cgroups, keys or map entries.
 	{
 		Any:    []string{"no space left on device", "not enough space on the disk"},
 		Unless: []string{"inotify", "watch", "cgroup", "keyring", "session key", "bpf", "/dev/shm", "/var/lib/kubelet/pods/"},
 	},
+	// df. Bottlerocket's root image and snaps are always full, and are on other devices.
+	{Any: []string{"100% /"}, Confidence: Likely, Where: func(r *evidence.Record) bool { return fullVolume.matches(r.Text) }},
 	// The kubelet, images/image_gc_manager.go.
 	{Any: []string{"failed to garbage collect required amount of images", "FreeDiskSpaceFailed"}, Confidence: Likely},
 }
+
+var fullVolume = pattern(`^/dev/(?:nvme|xvd)\S+ .* 100% /(?:var|local|var/lib/(?:containerd|docker|kubelet))?$`)
 
 var hostRuntimeRules = []*Rule{
 	{
@@ -51,7 +55,7 @@ var hostRuntimeRules = []*Rule{
 			{
 				Any: []string{
 					"validate service connection", "unknown service runtime.v1", "container runtime is not running", "failed to get docker version",
-					"Cannot connect to the Docker daemon", "CRI v1 runtime API is not implemented", "Get runtime version failed",
+					"Cannot connect to the Docker daemon", "CRI v1 runtime API is not implemented", "Get runtime version failed", "unable to determine runtime API version",
 				},
 				Unless: []string{"factory"}, Programs: runtimePrograms,
 			},
@@ -59,10 +63,12 @@ var hostRuntimeRules = []*Rule{
 			// containerd, cmd/containerd/server; nodeadm, internal/containerd.
 			{Any: []string{
 				"failed to load TOML", "doesn't support containerd configuration V3", "failed to load plugin io.containerd.grpc.v1.cri",
-				"invalid disabled plugin URI", "invalid plugin key URI",
+				"invalid disabled plugin URI", "invalid plugin key URI", "unable to configure the Docker daemon with file",
 			}},
 			{Any: []string{"invalid plugin config", "invalid cri image config"}, All: []string{"failed to load plugin"}},
+			{Any: []string{"failed to get sandbox runtime"}, Confidence: Likely},
 			// systemd.
+			{Any: []string{"containerd.service: Failed with result"}, Unless: []string{"host-containerd"}, Confidence: Likely},
 			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Job for containerd.service failed", "Failed to start Docker Application Container Engine"}, Confidence: Likely},
 			// The kubelet, runtime.go. Old versions say it a few times as they start.
 			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h", "synchronization - [container runtime is down]"}, Confidence: Likely},
