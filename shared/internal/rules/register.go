@@ -67,7 +67,7 @@ var registerRules = []*Rule{
 	{
 		ID: "node-name-mismatch", Stage: Register, Title: "the kubelet registers under a name that is not its own",
 		Explanation: "A kubelet may create only the Node that its identity names, which on EKS is the instance's private DNS name. A custom DHCP domain or --hostname-override gives it another.",
-		Link:        "https://kubernetes.io/docs/reference/access-authn-authz/node/", Explains: []ID{"node-rbac-denied"},
+		Link:        "https://kubernetes.io/docs/reference/access-authn-authz/node/", Refines: []ID{"node-rbac-denied"},
 		Signs:    []Sign{{Any: wrongNodeName}, {Any: []string{"is forbidden: User system:node:"}, Where: refusedAnotherName}},
 		Inspect:  overriddenHostname,
 		Describe: describeNodeNames,
