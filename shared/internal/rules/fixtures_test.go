@@ -38,13 +38,29 @@ func TestFixtures(t *testing.T) {
 			want := expectation{Confidence: rules.Confirmed}
 			must(t, yaml.UnmarshalStrict(archive.Comment, &want))
 
-			report := diagnosis.Diagnose(readFixture(t, archive.Files))
+			report := diagnosis.Diagnose(readFixture(t, archive.Files, rules.Phrases()))
 
 			if got := answer(report); got != wantedAnswer(path) {
 				t.Fatalf("got %s, want %s\n%s", got, wantedAnswer(path), summary(report))
 			}
 			want.check(t, report)
 		})
+	}
+}
+
+// The log scan drops lines that hold no phrase. A rule that reads one of those has forgotten it in Reads.
+func TestPhrasesKeepEveryLineThatMatters(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads every fixture again")
+	}
+	everyLine := append(rules.Phrases(), "error", "failed", "info", "the", "ing", "tion")
+	for _, path := range fixturePaths(t) {
+		archive, err := txtar.ParseFile(path)
+		must(t, err)
+		report := diagnosis.Diagnose(readFixture(t, archive.Files, everyLine))
+		if got := answer(report); got != wantedAnswer(path) {
+			t.Errorf("%s: got %s when more lines are kept", path, got)
+		}
 	}
 }
 
@@ -93,16 +109,14 @@ func answer(report diagnosis.Report) string {
 }
 
 // readFixture reads the files as a collector's bundle if there is a snapshot, and else as a person's files.
-func readFixture(t *testing.T, files []txtar.File) *evidence.Evidence {
+func readFixture(t *testing.T, files []txtar.File, phrases []string) *evidence.Evidence {
 	t.Helper()
 	if slices.ContainsFunc(files, func(f txtar.File) bool { return f.Name == "snapshot.yaml" }) {
-		return evidence.FromBundle(fixtureBundle(t, files), rules.Phrases())
+		return evidence.FromBundle(fixtureBundle(t, files), phrases)
 	}
-	folder := t.TempDir()
-	for _, file := range files {
-		must(t, os.WriteFile(filepath.Join(folder, file.Name), file.Data, 0o600))
-	}
-	e, err := evidence.Read([]string{folder}, nil, rules.Phrases())
+	folder, err := txtar.FS(&txtar.Archive{Files: files})
+	must(t, err)
+	e, err := evidence.ReadFS(folder, phrases)
 	must(t, err)
 	return e
 }
