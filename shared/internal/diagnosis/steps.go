@@ -64,18 +64,21 @@ func whereToLook(stage rules.Stage) string {
 	return "Nothing here shows how far the node got. Add the console output, the kubelet's journal and ipamd.log, or the EKS log collector's archive."
 }
 
-// narrowingSteps lists the narrower causes that a broad one leaves open.
+// narrowingSteps lists, for a broad cause, the narrower ones that the configuration could show.
 func narrowingSteps(e *evidence.Evidence, cause *candidate, known rules.Facts) []string {
+	if e.Subject.Kind != "" && len(e.Unread) == 0 {
+		return nil // it has been read, and showed none
+	}
 	var narrower []string
 	for _, rule := range rules.Catalogue() {
-		if slices.Contains(rule.Refines, cause.rule.ID) {
+		if rule.Inspect != nil && slices.Contains(rule.Refines, cause.rule.ID) {
 			narrower = append(narrower, string(rule.ID))
 		}
 	}
 	if len(narrower) < 2 {
 		return nil
 	}
-	steps := []string{"This says what fails but not why. Narrower causes (joinwatch explain ID): " + strings.Join(narrower, ", ") + "."}
+	steps := []string{"The configuration may narrow this down to one of these (joinwatch explain ID): " + strings.Join(narrower, ", ") + "."}
 	if e.Subject.Kind == "" {
 		steps = append(steps, checkStep(cause.Facts.Or(known)))
 	}

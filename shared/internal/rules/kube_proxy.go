@@ -14,8 +14,6 @@ import (
 const kubeProxyGuide = "https://docs.aws.amazon.com/eks/latest/userguide/managing-kube-proxy.html"
 
 var (
-	// What a broken kube-proxy does to the pods that need a Service.
-	deadServices = []ID{"service-ip-unreachable", "kube-proxy-race"}
 	// kube-proxy, pkg/proxy/config/config.go.
 	kubeProxySynced = []string{"Caches are synced for endpoint slice config", "Caches are synced controller=endpoint slice config"}
 	kubeProxyAlone  = []evidence.Program{evidence.KubeProxy}
@@ -129,7 +127,7 @@ var kubeProxyVersionSkew = &Rule{
 		return configured(fmt.Sprintf("kube-proxy is 1.%d, and the cluster 1.%d.", proxy, cluster),
 			Facts{Expected: "Kubernetes " + e.Cluster.Value.Version}, cite(e.DaemonSets.Origin, image))
 	},
-	ClearedBy: kubeProxySynced, Refines: deadServices, Explains: []ID{"kube-proxy-not-running"}, AfterReady: true,
+	ClearedBy: kubeProxySynced, Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-not-running", "kube-proxy-race"}, AfterReady: true,
 }
 
 var kubeProxyRulesFailed = &Rule{
@@ -152,7 +150,7 @@ var kubeProxyRulesFailed = &Rule{
 		}, Programs: kubeProxyAlone},
 		{Any: []string{"can't initialize iptables table", "Failed to execute iptables-save"}, Where: fromKubeProxy},
 	},
-	Refines: deadServices, Explains: []ID{"kube-proxy-not-running"}, Transient: true, AfterReady: true,
+	Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-not-running", "kube-proxy-race"}, Transient: true, AfterReady: true,
 }
 
 var kubeProxyRBACDenied = &Rule{
@@ -176,7 +174,7 @@ var kubeProxyRBACDenied = &Rule{
 		{Any: []string{"Failed to retrieve node info"}, Faults: []fault.Kind{fault.Unauthenticated}},
 		{Any: []string{"invalid configuration:"}, Where: fromKubeProxy, Confidence: Likely},
 	},
-	ClearedBy: kubeProxySynced, Refines: deadServices, Explains: []ID{"kube-proxy-not-running"}, AfterReady: true,
+	ClearedBy: kubeProxySynced, Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-not-running", "kube-proxy-race"}, AfterReady: true,
 }
 
 // kube-proxy, cmd/kube-proxy/app/server.go (pkg/util/node before 1.28).
@@ -207,5 +205,6 @@ var kubeProxyNodeNotFound = &Rule{
 		}
 		return []Finding{finding}
 	},
-	ClearedBy: []string{"Successfully retrieved node IP", "Successfully retrieved NodeIPs"}, Refines: deadServices, Transient: true,
+	ClearedBy: []string{"Successfully retrieved node IP", "Successfully retrieved NodeIPs"},
+	Refines:   []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-race"}, Transient: true,
 }

@@ -89,7 +89,7 @@ var kubeProxyRace = &Rule{
 		return Fix{
 			Summary: "Let aws-node call the cluster endpoint directly, or upgrade the VPC CNI to 1.20 or later, which does not wait for the Service. " +
 				"An init container that waits for the Service works too.",
-			Commands: []string{setCNIVariables(command("%s", "CLUSTER_ENDPOINT="+cmp.Or(f.Expected, "https://API_SERVER_ENDPOINT"))), upgradeAddon(f, "vpc-cni")},
+			Commands: []string{setCNIVariables(command("%s", "CLUSTER_ENDPOINT="+cmp.Or(f.Expected, "https://API_SERVER_ENDPOINT")))},
 		}
 	},
 	Reads: []Sign{serviceIPProgrammed}, Inspect: inspectRace,

@@ -70,9 +70,10 @@ var symptoms = []*Rule{
 	{
 		ID: "image-not-pulled", Stage: Runtime, Title: "an image cannot be pulled",
 		// The kubelet, images/image_manager.go.
-		Signs:   []Sign{{Any: []string{"ImagePullBackOff", "ErrImagePull", "Failed to pull image"}}},
-		Inspect: podsThat(func(p resource.Pod) bool { return waitingFor(p, "ImagePullBackOff", "ErrImagePull") }),
-		Fix:     describePod("The pod's \"Failed to pull image\" event ends with the reason."),
+		Signs:     []Sign{{Any: []string{"ImagePullBackOff", "ErrImagePull", "Failed to pull image"}}},
+		ClearedBy: []string{"returns image reference", "Successfully pulled image"},
+		Inspect:   podsThat(func(p resource.Pod) bool { return waitingFor(p, "ImagePullBackOff", "ErrImagePull") }),
+		Fix:       describePod("The pod's \"Failed to pull image\" event ends with the reason."),
 	},
 	{
 		ID: "ipamd-not-ready", Stage: CNI, Title: "aws-node is not ready",
