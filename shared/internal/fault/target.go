@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"net/netip"
 	"strings"
 )
@@ -158,22 +159,7 @@ func isDocumentation(host string) bool {
 }
 
 func hostTarget(host, port, path string) Target {
-	address, err := netip.ParseAddr(strings.Trim(host, "[]"))
-	switch {
-	case host == "169.254.169.254" || host == "[fd00:ec2::254]":
-		return IMDS
-	case host == "169.254.170.23" || host == "[fd00:ec2::23]":
-		return PodIdentity
-	case port == "10250" || port == "10248" || port == "10255":
-		return Kubelet
-	case (host == "localhost" || address.IsLoopback()) && (port == "" || port == "80" || port == "8080" || port != "6443" && !isKubernetesPath(path)):
-		return Loopback // client-go falls back to localhost when it has no kubeconfig
-	case strings.HasPrefix(host, "kubernetes.default"), err == nil && isServiceAddress(address, port):
-		return ServiceAddress
-	case strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc."):
-		return Webhook
-	}
-	if target := awsTarget(host); target != UnknownTarget {
+	if target := cmp.Or(onNode(host, port, path), inCluster(host, port), awsTarget(host)); target != UnknownTarget {
 		return target
 	}
 	switch {
@@ -183,6 +169,33 @@ func hostTarget(host, port, path string) Target {
 		return ServiceAddress // only the in-cluster configuration spells out this port
 	case port == "6443" || isKubernetesPath(path):
 		return ClusterEndpoint
+	}
+	return UnknownTarget
+}
+
+// onNode recognises what runs on a node, or answers only there.
+func onNode(host, port, path string) Target {
+	address, _ := netip.ParseAddr(strings.Trim(host, "[]")) // a name gives the zero address
+	switch {
+	case host == "169.254.169.254" || host == "[fd00:ec2::254]":
+		return IMDS
+	case host == "169.254.170.23" || host == "[fd00:ec2::23]":
+		return PodIdentity
+	case port == "10250" || port == "10248" || port == "10255":
+		return Kubelet
+	case (host == "localhost" || address.IsLoopback()) && (port == "" || port == "80" || port == "8080" || port != "6443" && !isKubernetesPath(path)):
+		return Loopback // client-go falls back to localhost when it has no kubeconfig
+	}
+	return UnknownTarget
+}
+
+func inCluster(host, port string) Target {
+	address, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	switch {
+	case strings.HasPrefix(host, "kubernetes.default"), err == nil && isServiceAddress(address, port):
+		return ServiceAddress
+	case strings.HasSuffix(host, ".svc") || strings.Contains(host, ".svc."):
+		return Webhook
 	}
 	return UnknownTarget
 }

@@ -15,21 +15,42 @@ import (
 // blockedBy returns the Inspect of a rule that is to blame for some of the hops of a network path.
 func blockedBy(id ID) func(*evidence.Evidence) []Finding {
 	return func(e *evidence.Evidence) []Finding {
-		if e.Instance.Presence != resource.Present {
-			return nil
-		}
-		network := netpath.New(&e.Snapshot, e.Subject.Region)
-		for _, to := range destinations {
-			path := network.To(to.target)
-			if hop, blocked := path.Blocker(); blocked && blame(e, path, hop) == id && (needs(e, to.target) || seenToFail(e, to.named)) {
-				detail := fmt.Sprintf("The node cannot reach %s: %s.", to.target, hop.Detail)
-				findings := preventsJoin(e, Network, detail, hopFacts(e, path, hop), cite(hop.Origin, hop.Detail))
-				findings[0].Path = hopsOf(path)
-				return findings
+		for _, path := range blockedPaths(e) {
+			if hop, _ := path.Blocker(); blame(e, path, hop) == id {
+				return pathFinding(e, path, hop)
 			}
 		}
 		return nil
 	}
+}
+
+// blockedPaths returns the paths that the node needs and does not have.
+func blockedPaths(e *evidence.Evidence) []netpath.Path {
+	if e.Instance.Presence != resource.Present {
+		return nil
+	}
+	var blocked []netpath.Path
+	network := netpath.New(&e.Snapshot, e.Subject.Region)
+	for _, to := range destinations {
+		if path := network.To(to.target); path.Outcome() == netpath.Blocked && (needs(e, to.target) || seenToFail(e, to.named)) {
+			blocked = append(blocked, path)
+		}
+	}
+	return blocked
+}
+
+func pathFinding(e *evidence.Evidence, path netpath.Path, hop netpath.Hop) []Finding {
+	detail := fmt.Sprintf("The node cannot reach %s: %s.", path.Target, hop.Detail)
+	facts, proof := hopFacts(e, path, hop), cite(hop.Origin, hop.Detail)
+	findings := preventsJoin(e, Network, detail, facts, proof)
+	// A network with no way out is often one with a proxy, which an AMI or a fetched script can set
+	// unseen. A slow node must not page then, so only a log confirms it.
+	bypassable := slices.Contains([]netpath.Step{netpath.DefaultRoute, netpath.PublicAddress, netpath.Egress, netpath.AccessCIDRs}, hop.Name)
+	if bypassable && (!vendorImage(e.Image.Value) || e.UserData.Value.Indirect) {
+		findings = configured(detail, facts, proof)
+	}
+	findings[0].Path = hopsOf(path)
+	return findings
 }
 
 // destinations are what a node may have to reach, in the order that it calls them, each with the
@@ -38,9 +59,9 @@ var destinations = []struct {
 	target netpath.Target
 	named  fault.Target
 }{
-	{netpath.APIServer, fault.ClusterEndpoint},
 	{netpath.EKS, fault.EKS},
 	{netpath.EC2, fault.EC2},
+	{netpath.APIServer, fault.ClusterEndpoint},
 	{netpath.ECRAPI, fault.ECR},
 	{netpath.ECRRegistry, fault.ECR},
 	{netpath.S3, fault.S3},
@@ -53,25 +74,38 @@ var destinations = []struct {
 // it would be taken for the reason why an instance has no Node.
 func needs(e *evidence.Evidence, target netpath.Target) bool {
 	registered := e.Node.Presence == resource.Present && e.Node.Value.Condition("Ready").Status != "Unknown"
-	template := e.Subject.Kind == resource.SubjectTemplate && !e.Instance.Value.AutoMode()
-	_, vpcCNI := e.AWSNode()
-	vpcCNI = vpcCNI && !e.Instance.Value.Windows() && (template || anySeen(e, []Sign{credentialsTimedOut}))
-	switch userData := e.UserData.Value; target {
+	template := e.Subject.Kind == resource.SubjectTemplate
+	switch target {
 	case netpath.APIServer:
 		return !registered
 	case netpath.EKS:
-		describesCluster := userData.Uses(resource.BootstrapScript) && familyOf(e.Image.Value) == bootstrapShImage
-		return !registered && describesCluster && !userData.Indirect && !passesCluster(userData) && !logsShowPassed(e, Boot)
+		return !registered && needsEKS(e)
 	case netpath.EC2:
-		return !registered && needsEC2(e) || template && vpcCNI
+		return !registered && needsEC2(e) || template && runsVPCCNI(e)
 	case netpath.STS:
-		return vpcCNI && e.CNIIdentity().Source == resource.FromIRSA
+		return needsCredentials(e, resource.FromIRSA)
 	case netpath.EKSAuth:
-		return vpcCNI && e.CNIIdentity().Source == resource.FromPodIdentity
+		return needsCredentials(e, resource.FromPodIdentity)
 	default:
 		// Without a way to ECR's API there is no token, and the registry's answer reads as a denial.
 		return template && runsImagesFromECR(e) || target != netpath.S3 && anySeen(e, ecrDenied, sandboxPullFailed) && deniedByIAM.first(e) == nil
 	}
+}
+
+func needsEKS(e *evidence.Evidence) bool {
+	userData := e.UserData.Value
+	return userData.Uses(resource.BootstrapScript) && familyOf(e.Image.Value) == bootstrapShImage &&
+		!userData.Indirect && !passesCluster(userData) && !logsShowPassed(e, Boot)
+}
+
+func runsVPCCNI(e *evidence.Evidence) bool {
+	_, installed := e.AWSNode()
+	return installed && needsNetworkPods(e)
+}
+
+func needsCredentials(e *evidence.Evidence, source resource.CredentialSource) bool {
+	return runsVPCCNI(e) && e.CNIIdentity().Source == source &&
+		(e.Subject.Kind == resource.SubjectTemplate || credentialsTimedOut.first(e) != nil)
 }
 
 // The SDK for Go v2 does not say which provider it was waiting for.
