@@ -114,7 +114,7 @@ func (l *liveCluster) instance(ctx context.Context, id string) (resource.Instanc
 	defer cancel()
 	found, err := account.InstancesByID(ctx, []string{id})
 	if err != nil {
-		return resource.Instance{}, explained(err, account.Region)
+		return resource.Instance{}, cmp.Or(accountError(err, account.Region), err)
 	}
 	if len(found) == 0 {
 		return resource.Instance{}, fmt.Errorf("there is no instance %s in %s; EC2 forgets one about an hour after it terminates", id, account.Region)
@@ -126,17 +126,6 @@ func (l *liveCluster) instance(ctx context.Context, id string) (resource.Instanc
 	return found[0], nil
 }
 
-// explained adds the remedy to a failed call without which a command cannot go on.
-func explained(err error, region string) error {
-	if fatal := accountError(err, region); fatal != nil {
-		return fatal
-	}
-	if _, remedy := collect.Explain(err); remedy != "" {
-		return fmt.Errorf("%w; %s", err, remedy)
-	}
-	return err
-}
-
 func (a *app) checkCluster(ctx context.Context, live *liveCluster, options checkOptions) error {
 	a.progress("Listing the instances, Nodes and add-ons of " + live.target.Name)
 	result, err := survey.Surveyor{
@@ -144,7 +133,7 @@ func (a *app) checkCluster(ctx context.Context, live *liveCluster, options check
 		Now: a.now(), SSMWait: options.ssmWait, Progress: a.progress,
 	}.Cluster(ctx)
 	if err != nil {
-		return explained(err, live.collector.Account.Region)
+		return cmp.Or(accountError(err, live.collector.Account.Region), err)
 	}
 	verdict := a.printSurvey(result, *options.output)
 	if verdict == nil && !result.Healthy {

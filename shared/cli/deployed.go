@@ -68,7 +68,7 @@ func findDeployment(ctx context.Context, a *app, name string) (deployed, error) 
 		store:     store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(settings), table, a.now), a.now),
 		where:     resource.Subject{Partition: id.Partition, Account: id.AccountID, Region: settings.Region},
 		checkRole: checkRole,
-		document:  output("DocumentName"),
+		document:  output(deployment.OutputDocument),
 	}, nil
 }
 

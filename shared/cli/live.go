@@ -73,9 +73,7 @@ func (f *clusterFlags) open(ctx context.Context, a *app, source collectorSource)
 	if err != nil {
 		return nil, err
 	}
-	if file.Client != nil {
-		collector.Connect = func(resource.Cluster) (*kube.Client, error) { return file.Client, nil }
-	}
+	collector.Client = file.Client
 	ctx, cancel := context.WithTimeout(ctx, firstCallTimeout)
 	defer cancel()
 	caller, err := collector.Account.Caller(ctx)
@@ -127,7 +125,7 @@ func accountError(err error, region string) error {
 	case cloud.CredentialsRejected:
 		return fmt.Errorf("AWS rejected the credentials (%s); renew them, and check that the account has %s enabled", cloud.Code(err), region)
 	case cloud.Unreachable, cloud.TimedOut:
-		return fmt.Errorf("cannot reach AWS in the region %q (%w); check --region, the network and any AWS_ENDPOINT_URL", region, err)
+		return fmt.Errorf("cannot reach AWS in the region %q (%s); check --region, the network and any AWS_ENDPOINT_URL", region, err.Error())
 	default:
 		return nil
 	}

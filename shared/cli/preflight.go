@@ -62,7 +62,7 @@ Exit status: 0 nothing stands in the way, 1 a node would fail or too little coul
 			return fmt.Errorf("%w; pass --subnet, or the group that uses it", err)
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
-			return explained(err, live.collector.Account.Region)
+			return cmp.Or(accountError(err, live.collector.Account.Region), err)
 		}
 		forecast := survey.Preflight(bundles)
 		verdict := a.printForecast(forecast, *output)

@@ -38,6 +38,9 @@ func Classify(err error) Class {
 	if err == nil {
 		return Other
 	}
+	if call, ok := errors.AsType[*CallError](err); ok {
+		err = call.Err // Its own wording hides the SDK's.
+	}
 	// Credentials come first: their providers' errors wrap time-outs and refusals from other endpoints.
 	if class, ok := classifyCredentials(err); ok {
 		return class
@@ -93,7 +96,8 @@ func classifyCode(code string) Class {
 	case "AuthFailure", "ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId", "InvalidSignatureException",
 		"RequestExpired", "SignatureDoesNotMatch", "UnrecognizedClientException":
 		return CredentialsRejected
-	case "InvalidAction", "NotImplemented", "UnknownOperationException", "UnsupportedOperation":
+	// A plain "not found" is the name of an HTTP status, and not a service's word about a resource.
+	case "NotFound", "Not Found", "InvalidAction", "NotImplemented", "UnknownOperationException", "UnsupportedOperation":
 		return Unsupported
 	case "NoSuchEntity", "ResourceNotFoundException", "InvalidAMIID.Unavailable":
 		return NotFound

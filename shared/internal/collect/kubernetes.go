@@ -11,6 +11,9 @@ import (
 const pingTimeout = 5 * time.Second
 
 func (p *Pass) client(ctx context.Context) (*kube.Client, error) {
+	if p.given != nil {
+		return p.given, nil
+	}
 	return once(p, "client", func() (*kube.Client, error) {
 		cluster, err := p.Cluster(ctx)
 		if err != nil {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/joinwatch/joinwatch/shared/internal/bundle"
@@ -81,19 +81,24 @@ func (p *Pass) group(ctx context.Context, name string) (resource.AutoScalingGrou
 	})
 }
 
-// activities reads one page, which holds the newest.
+// activities stops once it has the newest, since a group keeps six weeks of them. A page may be short.
 func (p *Pass) activities(ctx context.Context, group, instanceID string) resource.Source[[]resource.ScalingActivity] {
 	if group == "" {
 		return resource.Source[[]resource.ScalingActivity]{}
 	}
 	activities, err := ask(ctx, p, "activities "+group, func(ctx context.Context) ([]resource.ScalingActivity, error) {
-		out, err := p.account.AutoScaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
-			AutoScalingGroupName: &group, MaxRecords: aws.Int32(smallPageSize),
+		read := 0
+		return cloud.List[resource.ScalingActivity](ctx, "autoscaling:DescribeScalingActivities", func(token *string) ([]types.Activity, *string, error) {
+			out, err := p.account.AutoScaling.DescribeScalingActivities(ctx,
+				&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, NextToken: token})
+			if err != nil {
+				return nil, nil, err
+			}
+			if read += len(out.Activities); read >= recentActivities {
+				return out.Activities, nil, nil
+			}
+			return out.Activities, out.NextToken, nil
 		})
-		if err != nil {
-			return nil, cloud.Failed("autoscaling:DescribeScalingActivities", err)
-		}
-		return cloud.Convert[[]resource.ScalingActivity](out.Activities)
 	})
 	seen := 0
 	return source(filter(activities, func(activity resource.ScalingActivity) bool {

@@ -35,7 +35,9 @@ func (p *Pass) readNetwork(ctx context.Context, s *resource.Snapshot, instance r
 		func() { p.readEndpoints(ctx, s, ids) },
 		func() {
 			if p.onEKS() {
-				s.ControlPlaneInterfaces = source(p.interfaces(ctx, selection{"description", []string{"Amazon EKS " + p.target.Name}}))
+				found, err := p.interfaces(ctx, selection{"description", []string{"Amazon EKS " + p.target.Name}})
+				// An earlier cluster of the same name can leave interfaces behind in another VPC.
+				s.ControlPlaneInterfaces = source(filter(found, func(i resource.NetworkInterface) bool { return slices.Contains(ids, i.VPCID) }), err)
 			}
 		},
 	)

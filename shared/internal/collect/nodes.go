@@ -22,12 +22,16 @@ type Nodes struct {
 // Nodes lists the cluster's Nodes.
 func (p *Pass) Nodes(ctx context.Context) (Nodes, error) {
 	return askCluster(ctx, p, "nodes", func(client *kube.Client) (Nodes, error) {
-		nodes := Nodes{ByInstance: map[string]resource.Node{}, instanceByHost: map[string]string{}, unclaimed: map[string]resource.Node{}}
+		nodes := newNodes()
 		if err := client.EachNode(ctx, nodes.add); err != nil {
 			return Nodes{}, err
 		}
 		return nodes, nil
 	})
+}
+
+func newNodes() Nodes {
+	return Nodes{ByInstance: map[string]resource.Node{}, instanceByHost: map[string]string{}, unclaimed: map[string]resource.Node{}}
 }
 
 func (n *Nodes) add(node resource.Node) {

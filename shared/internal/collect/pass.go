@@ -19,6 +19,8 @@ import (
 type Collector struct {
 	Account cloud.Account
 	Connect kube.Connector
+	// Client, if set, is used in place of Connect. It works even when the cluster cannot be described.
+	Client *kube.Client
 	// Document names joinwatch's SSM document. When it is empty no command is sent to any node.
 	Document string
 	// Now and Sleep default to the real clock. One goroutine sleeps at a time, and only to wait for Run Command.
@@ -39,6 +41,7 @@ type Cluster struct {
 type Pass struct {
 	account  cloud.Account
 	connect  kube.Connector
+	given    *kube.Client
 	document string
 	now      func() time.Time
 	sleep    func(context.Context, time.Duration) error
@@ -51,7 +54,7 @@ type Pass struct {
 // Pass starts a look at a cluster. It makes no call.
 func (c Collector) Pass(cluster Cluster) *Pass {
 	p := &Pass{
-		account: c.Account, connect: c.Connect, document: c.Document, now: c.Now, sleep: c.Sleep,
+		account: c.Account, connect: c.Connect, given: c.Client, document: c.Document, now: c.Now, sleep: c.Sleep,
 		target: cluster, reads: map[string]*sharedRead{},
 	}
 	if p.now == nil {

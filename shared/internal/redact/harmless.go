@@ -24,7 +24,7 @@ var (
 // harmless reports whether value is no secret although it follows name, which ends with the separator and any quote.
 func harmless(name, value string) bool {
 	switch strings.ToLower(strings.TrimRight(value, ",;)}")) {
-	case "", "true", "false", "null", "nil", "<nil>", "none", "required", "optional":
+	case "", "true", "false", "null", "nil", "<nil>", "none", "required", "optional", "owned", "shared":
 		return true
 	}
 	if strings.HasPrefix(value, "arn:") || filePath().MatchString(value) || errorCode().MatchString(name) {

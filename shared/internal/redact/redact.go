@@ -39,6 +39,9 @@ const (
 var secretHints = []string{"pass", "pwd", "secret", "token", "credential", "key", "activation", "webhook"}
 
 var patterns = []pattern{
+	// nodeadm quotes all the user data that it cannot use. The first characters are kept, since they show its format.
+	{hints: []string{"is missing in '"}, expression: `Object '\w+' is missing in '.{15}(.+)`},
+	{hints: []string{"failed to merge node configs"}, expression: `failed to merge node configs \[(.+)`},
 	{hints: []string{"://"}, expression: `[a-zA-Z][\w+.-]*://([^\s/"'\\]+)@`},
 	{hints: []string{"proxy"}, expression: `(?i)proxy\\?["']?\s*[=:]\s*\\?["']?([^\s/"'\\:@]+:[^\s/"'\\]+)@`},
 	{hints: []string{"hooks.slack"}, expression: `hooks\.slack(?:-gov)?\.com/(?:services|workflows|triggers)/([\w/-]+)`},

@@ -9,6 +9,8 @@ import (
 
 // Tokens with a vendor's prefix are assembled here, so that no scanner takes this file for a leak.
 var secrets = []struct{ before, secret, after string }{
+	{"Object 'Kind' is missing in '#!/bin/bash\\nA=", `'odd'\nB=odd'"}`, ""},
+	{"failed to merge node configs [", "{odd}]: no", ""},
 	{"+ export AWS_SECRET_ACCESS_KEY=", "q7Zr/Lk2+vT9xWm4Hc8sBn1dYe5uJa0pGf3iRo6t", ""},
 	{"aws_session_token = ", "Fq8/zz+Lm0Pw77", ""},
 	{`{"AccessKeyId":"`, "AKIA" + "ZZZZTESTTESTZZZZ", `"}`},

@@ -116,13 +116,10 @@ func (s Surveyor) sampleInstances(ctx context.Context, c *Cluster) []inquiry {
 		if i >= len(firsts) && allowance == 0 {
 			break
 		}
-		request := collect.Request{Kind: resource.SubjectInstance, Instance: instance.described}
+		request := collect.Request{Kind: resource.SubjectInstance, Instance: instance.described, Peer: s.Pass.Peer(ctx, instance.described)}
 		// Windows runs kube-proxy as a service, which only the node's own logs show.
 		if allowance > 0 && (instance.State != Working || instance.described.Windows()) {
 			request.Logs, allowance = true, allowance-1
-		}
-		if instance.State != Working {
-			request.Peer = s.Pass.Peer(ctx, instance.described)
 		}
 		instance.sampled = true
 		inquiries = append(inquiries, inquiry{request, instance.conclude})

@@ -1,0 +1,116 @@
+package kube
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+)
+
+// serve returns a cluster whose API is handler, and a client that reaches it as a deployed function would.
+func serve(t *testing.T, handler http.HandlerFunc) (*httptest.Server, *Client) {
+	t.Helper()
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return server, connect(t, server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
+func connect(t *testing.T, endpoint string, authority []byte) *Client {
+	t.Helper()
+	cluster := resource.Cluster{Name: "prod", Endpoint: endpoint}
+	cluster.CertificateAuthority.Data = base64.StdEncoding.EncodeToString(authority)
+	client, err := IAMConnector(aws.Config{
+		Region: "eu-west-1", BaseEndpoint: aws.String("http://127.0.0.1:9"),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: "testing", SecretAccessKey: "testing"}, nil
+		}),
+	})(cluster)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func TestTheTokenNamesTheRealSTSAndSignsTheClusterName(t *testing.T) {
+	var header string
+	_, client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		header = r.Header.Get("Authorization")
+		fmt.Fprint(w, "{}")
+	})
+	if err := client.Ping(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(header, "Bearer k8s-aws-v1."))
+	signed, err := url.Parse(string(decoded))
+	if err != nil || signed.Host != "sts.eu-west-1.amazonaws.com" || !strings.Contains(signed.Query().Get("X-Amz-SignedHeaders"), "x-k8s-aws-id") {
+		t.Errorf("the token holds %q: %v", decoded, err)
+	}
+}
+
+func TestEachNodeFollowsPagesPastAnEmptyOne(t *testing.T) {
+	_, client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/v1/nodes" || r.FormValue("limit") != "500" {
+			t.Errorf("asked for %s", r.URL)
+		}
+		fmt.Fprint(w, map[string]string{
+			"":    `{"metadata": {"continue": "a+b"}, "items": [{"metadata": {"name": "one", "creationTimestamp": null}}]}`,
+			"a+b": `{"metadata": {"continue": "c"}, "items": null}`,
+			"c":   `{"metadata": {}, "items": [{"metadata": {"name": "two"}}]}`,
+		}[r.FormValue("continue")])
+	})
+	var names []string
+	err := client.EachNode(t.Context(), func(node resource.Node) { names = append(names, node.Metadata.Name) })
+	if err != nil || !slices.Equal(names, []string{"one", "two"}) {
+		t.Errorf("got %v, %v", names, err)
+	}
+}
+
+func TestFailedReadsSayWhatToDo(t *testing.T) {
+	answering := func(status int) *Client {
+		_, client := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+		return client
+	}
+	closed, unreachable := serve(t, nil)
+	closed.Close()
+	stranger, _ := serve(t, nil)
+	for class, test := range map[Class]struct {
+		client *Client
+		want   string
+	}{
+		Unauthorized: {answering(http.StatusUnauthorized), "access entry"},
+		Forbidden:    {answering(http.StatusForbidden), "get configmaps/aws-auth in kube-system"},
+		NotFound:     {answering(http.StatusNotFound), "could not get"},
+		Other:        {answering(http.StatusOK), "EOF"},
+		Unreachable:  {unreachable, "in the cluster's VPC"},
+		Untrusted:    {connect(t, stranger.URL, nil), "certificate authority"},
+	} {
+		_, err := test.client.ConfigMap(t.Context(), AWSAuthConfigMap)
+		if read, ok := errors.AsType[*ReadError](err); !ok || Classify(err) != class || !strings.Contains(read.Error()+read.Remedy(), test.want) {
+			t.Errorf("got class %d and %v, want %d and %q", Classify(err), err, class, test.want)
+		}
+	}
+}
+
+func TestWarningsStopInAnEndlessListing(t *testing.T) {
+	page := `{"metadata": {"continue": "more"}, "items": [` + strings.Repeat(`{"source": {"host": "one"}},`, pageSize-1) + `{}]}`
+	_, client := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page) })
+	warnings, whole, err := client.Warnings(t.Context(), "")
+	if err != nil || whole || len(warnings) != maxWarnings || warnings[0].Host != "one" {
+		t.Errorf("got %d warnings, whole: %t, %v", len(warnings), whole, err)
+	}
+}
