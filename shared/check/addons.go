@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,22 @@ import (
 
 // rolloutGrace is how long an add-on may lack pods before they are looked at.
 const rolloutGrace = 2 * time.Minute
+
+// readAddons polls as often as a sweep, when an add-on is watched, and when an incident may open that would explain one.
+func (p *pass) readAddons(ctx context.Context) {
+	wanted := len(p.subjects) == 0 && len(p.incidents) == 0 || p.start.Sub(p.status.AddonsReadAt) > watch.SweepInterval-firstLook/2 ||
+		slices.ContainsFunc(p.subjects, func(s *subject) bool {
+			return s.Kind == watch.Addon || s.filed == nil && !s.looksReady() && p.ripe(s)
+		})
+	if settings, _ := p.Config.Cluster(p.cluster); !wanted || settings.Endpoint != "" {
+		return
+	}
+	if p.view.addons, p.view.addonsErr = p.reader.Addons(ctx); p.view.addonsErr != nil {
+		p.Log.WarnContext(ctx, "add-ons unreadable", "error", p.view.addonsErr)
+		return
+	}
+	p.status.AddonsReadAt = p.start
+}
 
 // triageAddons opens a watch on each unhealthy add-on and closes the others. Events only wake the pass.
 func (p *pass) triageAddons() {

@@ -14,18 +14,21 @@ import (
 // evidenceGrace is how long past its deadline a subject waits for evidence that is on its way.
 const evidenceGrace = 45 * time.Second
 
+// queueGrace is how long it waits for its turn to be sampled, when the on-call has been told of failing nodes already.
+const queueGrace = 4 * time.Minute
+
 // judge decides, from the samples, which subjects work and which are to be filed as failing, and on what evidence.
 func (p *pass) judge() {
 	var addons []*subject
-	for _, cohort := range p.cohorts() {
+	for _, c := range p.cohorts() {
 		switch {
-		case cohort[0].Kind == watch.Addon:
-			addons = append(addons, cohort...)
-		case cohort[0].looksReady():
-			p.acquit(cohort)
-			fallthrough
+		case c[0].Kind == watch.Addon:
+			addons = append(addons, c...)
+		case c[0].looksReady():
+			p.acquit(c)
+			p.convict(c)
 		default:
-			p.convict(cohort)
+			p.convict(c)
 		}
 	}
 	nodesInQuestion := slices.ContainsFunc(p.subjects, func(s *subject) bool {
@@ -36,14 +39,10 @@ func (p *pass) judge() {
 	}
 }
 
-func sampled(cohort []*subject) []*subject {
-	return slices.DeleteFunc(slices.Clone(cohort), func(s *subject) bool { return s.sample == nil })
-}
-
 // acquit closes the watches of nodes that look ready, once the rules that apply after Ready are silent on them or on
 // every sample of their like.
-func (p *pass) acquit(cohort []*subject) {
-	samples := sampled(cohort)
+func (p *pass) acquit(c cohort) {
+	samples := c.sampled()
 	unanimous := len(samples) > 0
 	for _, s := range samples {
 		if p.cleared(s) {
@@ -52,7 +51,7 @@ func (p *pass) acquit(cohort []*subject) {
 			unanimous = false
 		}
 	}
-	for _, s := range cohort {
+	for _, s := range c {
 		// What one node of a kind has recovered from, another may not have.
 		if unanimous && !s.hasLead() && (!s.failedWhileReady() || samples[0].failedWhileReady()) {
 			s.fate = working
@@ -63,10 +62,10 @@ func (p *pass) acquit(cohort []*subject) {
 func (p *pass) cleared(s *subject) bool {
 	found := s.sample
 	switch {
-	case found.report.Cause != nil:
+	case found.confirmed(), s.failedWhileReady() && (found.pending || found.report.Cause != nil):
 		return false
 	case found.pending:
-		return s.filed == nil && p.start.After(s.Deadline(p.Config).Add(unknownGrace))
+		return p.start.After(s.Deadline(p.Config).Add(unknownGrace))
 	case s.failedWhileReady():
 		// Proof that could not be read this time has not gone away.
 		return !slices.ContainsFunc(found.report.Unread, func(now evidence.Unread) bool {
@@ -80,14 +79,14 @@ func (p *pass) cleared(s *subject) bool {
 
 // convict gives verdicts in a cohort. A proven cause passes to the unsampled when every sample agrees on it; at the
 // deadline each subject takes the best evidence there is.
-func (p *pass) convict(cohort []*subject) {
+func (p *pass) convict(c cohort) {
 	var best, witness *subject
-	samples := sampled(cohort)
+	samples := c.sampled()
 	for _, s := range samples {
 		if best == nil || incident.Stronger(s.sample.report, best.sample.report) {
 			best = s
 		}
-		if p.convinces(s) {
+		if s.fate == undecided && p.convinces(s) {
 			s.verdict = s.sample
 			if witness == nil || s.Since.After(witness.Since) {
 				witness = s
@@ -97,7 +96,7 @@ func (p *pass) convict(cohort []*subject) {
 	if witness != nil && slices.ContainsFunc(samples, func(s *subject) bool { return s.sample.cause() != witness.sample.cause() }) {
 		witness = nil
 	}
-	for _, s := range cohort {
+	for _, s := range c {
 		switch {
 		case s.fate != undecided || s.verdict != nil:
 		case witness != nil && speaksFor(witness, s):
@@ -130,11 +129,12 @@ func (p *pass) convinces(s *subject) bool {
 	})
 }
 
+// speaksFor reports whether the verdict on a sampled subject holds for another of its cohort.
 func speaksFor(witness, s *subject) bool {
-	if s.filed != nil && s.filed != witness.filed || s.sample == nil && s.Suspect != "" && s.filed == nil && s.Suspect != witness.sample.cause() {
+	if s.filed != nil && s.filed != witness.filed {
 		return false
 	}
-	if s.filed == nil && !witness.sample.proven() {
+	if s.filed == nil && (!witness.sample.proven() || s.Suspect != "" && s.Suspect != witness.sample.cause()) {
 		return false
 	}
 	// A younger node has had less time in which to get over it.
@@ -152,7 +152,11 @@ func (p *pass) lastResort(s, best *subject) *sample {
 	if best != nil {
 		return best.sample
 	}
-	// There are more signatures than samples. Its group's cause is the best guess, until its own turn comes.
+	// There are more signatures than samples.
+	told := p.openIncident(func(t *tracked) bool { return t.Kind == incident.Failure && len(t.Groups) > 0 }) != nil
+	if told && !p.overdue(s, queueGrace) {
+		return nil
+	}
 	if known := p.openIncident(func(t *tracked) bool {
 		return t.Kind == incident.Failure && slices.ContainsFunc(t.Groups, func(g incident.Group) bool { return g.Name == s.Group })
 	}); known != nil {

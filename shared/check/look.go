@@ -44,36 +44,34 @@ func (v *view) nodeOf(instance resource.Instance) (node resource.Node, registere
 }
 
 // look reads the cluster. A cluster with no instance in question costs no EC2 call.
-func (p *pass) look(ctx context.Context) error {
+func (p *pass) look(ctx context.Context) {
 	v := &p.view
 	v.wasBlind = p.status.BlindPasses > 0
 	cluster, err := p.reader.Cluster(ctx)
-	v.cluster, v.nodesErr, v.addonsErr = cluster, err, err
+	v.cluster, v.nodesErr = cluster, err
 	v.gone = cloud.Classify(err) == cloud.NotFound || cluster.Status == "DELETING" ||
 		err == nil && !p.Config.Watches(p.cluster, cluster.Tags)
 	if v.gone {
-		return nil
+		return
 	}
 	v.creating = cluster.Status == "CREATING" || p.start.Sub(cluster.CreatedAt) < creationGrace || err != nil && p.status.Creating
 
 	needsInstances := slices.ContainsFunc(p.subjects, func(s *subject) bool { return s.Kind != watch.Addon }) ||
 		p.openIncident(func(t *tracked) bool { return t.Kind != incident.Blind && len(t.Groups) > 0 }) != nil
 	if err == nil {
-		p.lookAtCluster(ctx, needsInstances)
+		p.lookAtNodes(ctx, needsInstances)
 	}
 	if !needsInstances {
-		return nil
+		return
 	}
 	// Instances come after Nodes, so that a Node deleted with its instance is not taken for one that never joined.
 	v.instances, v.instancesErr = p.readInstances(ctx)
 	if v.instancesErr != nil {
 		p.Log.WarnContext(ctx, "instances unreadable", "error", v.instancesErr)
 	}
-	v.lastListing, err = p.Store.LastListing(context.WithoutCancel(ctx))
-	return err
 }
 
-func (p *pass) lookAtCluster(ctx context.Context, needsNodes bool) {
+func (p *pass) lookAtNodes(ctx context.Context, needsNodes bool) {
 	v := &p.view
 	if needsNodes {
 		v.nodes, v.nodesErr = p.reader.Nodes(ctx)
@@ -83,11 +81,6 @@ func (p *pass) lookAtCluster(ctx context.Context, needsNodes bool) {
 	if needsNodes && !v.blind() {
 		if v.networkPods, v.podsErr = p.reader.NetworkPods(ctx); v.podsErr != nil {
 			p.Log.WarnContext(ctx, "network pods unreadable", "error", v.podsErr)
-		}
-	}
-	if settings, _ := p.Config.Cluster(p.cluster); settings.Endpoint == "" {
-		if v.addons, v.addonsErr = p.reader.Addons(ctx); v.addonsErr != nil {
-			p.Log.WarnContext(ctx, "add-ons unreadable", "error", v.addonsErr)
 		}
 	}
 }

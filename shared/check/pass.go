@@ -56,9 +56,7 @@ func (p *pass) run(ctx context.Context) error {
 	if p.cluster == incident.TestCluster {
 		return p.runTests(ctx)
 	}
-	if err := p.look(reading); err != nil {
-		return err
-	}
+	p.look(reading)
 	if p.view.gone {
 		p.abandon()
 	} else {
@@ -92,6 +90,11 @@ func (p *pass) load(ctx context.Context) error {
 	}
 	for _, stored := range incidents {
 		p.incidents = append(p.incidents, &tracked{Incident: stored, stored: stored})
+	}
+	if len(incidents) > 0 {
+		if p.view.lastListing, err = p.Store.LastListing(ctx); err != nil {
+			return err
+		}
 	}
 	watches, err := p.Store.Watches(ctx, p.cluster)
 	if err != nil {
@@ -151,13 +154,7 @@ func (p *pass) finish(ctx context.Context, undelivered bool) error {
 	}
 	status.Resting = status.BlindPasses >= blindLimit && !slices.ContainsFunc(open, p.recent)
 
-	var err error
-	if p.view.gone && !undelivered {
-		err = p.Store.ForgetStatus(ctx, p.cluster)
-	} else {
-		err = p.Store.SaveStatus(ctx, *status)
-	}
-	if err != nil {
+	if err := p.saveStatus(ctx); err != nil {
 		return err
 	}
 	p.measure()
@@ -166,6 +163,20 @@ func (p *pass) finish(ctx context.Context, undelivered bool) error {
 			"incidents", status.Incidents, "milliseconds", p.Now().Sub(p.start).Milliseconds())
 	}
 	return nil
+}
+
+// saveStatus forgets a cluster that is gone only after intake has, which would take it for one that gets no passes.
+func (p *pass) saveStatus(ctx context.Context) error {
+	if p.view.gone && !p.status.Busy {
+		clusters, err := p.Store.Clusters(ctx)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(clusters, func(c watch.Cluster) bool { return c.Name == p.cluster && !c.Ignored }) {
+			return p.Store.ForgetStatus(ctx, p.cluster)
+		}
+	}
+	return p.Store.SaveStatus(ctx, p.status)
 }
 
 func (p *pass) measure() {
@@ -185,11 +196,6 @@ func (p *pass) measure() {
 	p.Metrics.Duration(deployment.OldestOverdueWatch, overdue)
 	p.Metrics.Count(deployment.JoinFailures, failures)
 	p.Metrics.Count(deployment.CompletedPasses, 1)
-}
-
-// undecided returns the subjects whose watches stay open.
-func (p *pass) undecided() []*subject {
-	return slices.DeleteFunc(slices.Clone(p.subjects), func(s *subject) bool { return s.fate != undecided })
 }
 
 // where names the cluster for an incident.

@@ -1,8 +1,10 @@
 package check
 
 import (
+	"slices"
 	"time"
 
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
 	"github.com/joinwatch/joinwatch/shared/internal/watch"
@@ -19,6 +21,8 @@ const (
 	recentFor = 30 * time.Minute
 	// unknownGrace delays the deadline while EC2 or Auto Scaling cannot say whether an instance is meant to be there.
 	unknownGrace = 5 * time.Minute
+	// longestHold bounds the wait for a lifecycle hook, which may itself be waiting for the node.
+	longestHold = 30 * time.Minute
 )
 
 // fate is what becomes of a watch in this pass.
@@ -40,6 +44,8 @@ type subject struct {
 	addon    resource.Addon
 	// unknown is set when the instance, or its place in its group, could not be read.
 	unknown bool
+	// entering is set while Auto Scaling has yet to put the instance into service.
+	entering bool
 	// reached is as far as the Node shows the join to have got. Ready means that the node looks as if it works.
 	reached    rules.Stage
 	readySince time.Time
@@ -63,6 +69,9 @@ func (p *pass) dueAt(s *subject) time.Time {
 	if earliest := s.SeenAt.Add(secondLook); earliest.After(due) {
 		due = earliest
 	}
+	if s.Hold == watch.LifecycleHook {
+		due = due.Add(longestHold)
+	}
 	if s.unknown {
 		due = due.Add(unknownGrace)
 	}
@@ -71,11 +80,33 @@ func (p *pass) dueAt(s *subject) time.Time {
 
 // overdue reports whether a subject is more than grace past the time by which it had to work.
 func (p *pass) overdue(s *subject, grace time.Duration) bool {
-	if p.view.creating || s.Hold != "" || s.looksReady() {
+	if p.view.creating || s.Hold == watch.WarmPool || s.looksReady() {
 		return false
 	}
 	if s.Kind == watch.Instance && (p.view.blind() || p.view.wasBlind) {
 		return false
 	}
 	return !p.start.Before(p.dueAt(s).Add(grace))
+}
+
+// undecided returns the subjects whose watches stay open.
+func (p *pass) undecided() []*subject {
+	return slices.DeleteFunc(slices.Clone(p.subjects), func(s *subject) bool { return s.fate != undecided })
+}
+
+func (p *pass) byInstance() map[string]*subject {
+	watched := make(map[string]*subject, len(p.subjects))
+	for _, s := range p.subjects {
+		watched[s.InstanceID] = s
+	}
+	return watched
+}
+
+// groupOf prefers the word of the instance's watch, if it has one, which may have come from its group's tags.
+func groupOf(instance resource.Instance, watched *subject) string {
+	if watched != nil {
+		return watched.Group
+	}
+	member, _ := cloud.InstanceMembership(instance)
+	return member.Group
 }

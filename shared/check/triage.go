@@ -2,14 +2,9 @@ package check
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
-	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
 	"github.com/joinwatch/joinwatch/shared/internal/watch"
 )
@@ -23,14 +18,15 @@ const (
 
 // triage settles what needs no evidence: departures, holds, and how far each instance has got.
 func (p *pass) triage(ctx context.Context) {
-	p.triageAddons()
 	for _, s := range p.subjects {
 		if s.Kind != watch.Addon {
 			p.triageInstance(s)
 		}
 	}
-	p.triageFailedLaunches()
 	p.consultGroups(ctx)
+	p.triageFailedLaunches()
+	p.readAddons(ctx)
+	p.triageAddons()
 	for _, s := range p.subjects {
 		s.signature = s.Signature(s.reached)
 	}
@@ -51,6 +47,9 @@ func (p *pass) triageInstance(s *subject) {
 	case s.Kind == watch.FailedLaunch:
 	case listed && watch.DiedAtLaunch(instance) && s.filed == nil:
 		s.Kind = watch.FailedLaunch
+	case listed && !instance.Live() && s.Hold == watch.LifecycleHook && s.filed == nil:
+		// It never entered service: the hook abandoned it, unless the group turns out to have no need of it.
+		s.Kind, s.Hold, s.ReleasedAt = watch.FailedLaunch, "", p.start
 	case listed && !instance.Live(), !listed && p.view.instancesErr == nil && p.age(s) > listingLag:
 		s.fate = departed
 	default:
@@ -98,7 +97,7 @@ func (p *pass) triageFailedLaunches() {
 		if newestRunning == nil {
 			newestRunning = p.newestRunning()
 		}
-		s.reached, s.unknown = rules.Launch, p.view.instancesErr != nil
+		s.reached, s.unknown = rules.Launch, s.unknown || p.view.instancesErr != nil
 		expired := p.age(s) > failedLaunchLifetime && !p.start.Before(s.Deadline(p.Config).Add(watch.SweepInterval))
 		if expired || newestRunning[s.Group].After(s.Since) {
 			s.fate = departed
@@ -106,96 +105,16 @@ func (p *pass) triageFailedLaunches() {
 	}
 }
 
+// newestRunning returns, for each group, when it last launched an instance into service.
 func (p *pass) newestRunning() map[string]time.Time {
+	watched := p.byInstance()
 	newest := map[string]time.Time{}
-	for _, instance := range p.view.instances {
-		member, _ := cloud.InstanceMembership(instance)
-		if instance.State.Name == "running" && instance.LaunchTime.After(newest[member.Group]) {
-			newest[member.Group] = instance.LaunchTime
+	for id, instance := range p.view.instances {
+		group, s := groupOf(instance, watched[id]), watched[id]
+		held := s != nil && (s.Hold != "" || s.entering || s.unknown)
+		if instance.State.Name == "running" && !held && instance.LaunchTime.After(newest[group]) {
+			newest[group] = instance.LaunchTime
 		}
 	}
 	return newest
-}
-
-// consultGroups asks Auto Scaling whether what does not work is meant to be in service at all.
-func (p *pass) consultGroups(ctx context.Context) {
-	byGroup := map[string][]*subject{}
-	for _, s := range p.undecided() {
-		if s.AutoScalingGroup != "" && (s.Hold != "" || !s.looksReady() && p.age(s) >= firstLook) {
-			byGroup[s.AutoScalingGroup] = append(byGroup[s.AutoScalingGroup], s)
-		}
-	}
-	groups, err := p.Collector.Account.Groups(ctx, slices.Collect(maps.Keys(byGroup)))
-	if err != nil {
-		p.cannotPlace(ctx, slices.Concat(slices.Collect(maps.Values(byGroup))...), err)
-	}
-	for _, group := range groups {
-		subjects := byGroup[group.Name]
-		states, err := p.lifecycleStates(ctx, group, subjects)
-		if err != nil {
-			p.cannotPlace(ctx, subjects, err)
-			continue
-		}
-		for _, s := range subjects {
-			if s.Kind == watch.Instance {
-				p.applyLifecycle(s, states[s.InstanceID])
-			} else if satisfied(group) {
-				s.fate = departed
-			}
-		}
-	}
-}
-
-func (p *pass) cannotPlace(ctx context.Context, subjects []*subject, err error) {
-	p.Log.WarnContext(ctx, "Auto Scaling unreadable", "error", err)
-	for _, s := range subjects {
-		s.unknown = true
-	}
-}
-
-func (p *pass) lifecycleStates(ctx context.Context, group resource.AutoScalingGroup, subjects []*subject) (map[string]string, error) {
-	states := make(map[string]string, len(group.Instances))
-	for _, instance := range group.Instances {
-		states[instance.InstanceID] = instance.LifecycleState
-	}
-	unlisted := slices.ContainsFunc(subjects, func(s *subject) bool { return s.Kind == watch.Instance && states[s.InstanceID] == "" })
-	if group.WarmPoolConfiguration == nil || !unlisted {
-		return states, nil
-	}
-	pool, err := p.Collector.Account.WarmPool(ctx, group.Name)
-	for _, instance := range pool {
-		states[instance.InstanceID] = instance.LifecycleState
-	}
-	return states, err
-}
-
-func (p *pass) applyLifecycle(s *subject, state string) {
-	var hold watch.Hold
-	switch {
-	case strings.Contains(state, "Terminat"), strings.Contains(state, "Standby"), strings.HasPrefix(state, "Detach"):
-		s.fate = departed
-		return
-	case strings.HasPrefix(state, "Warmed:"):
-		hold, s.filed = watch.WarmPool, nil
-	case state == "Pending:Wait":
-		hold = watch.LifecycleHook
-	}
-	switch {
-	case s.Hold == watch.WarmPool && hold != watch.WarmPool:
-		s.Since, s.SeenAt = p.start, p.start
-	case s.Hold == watch.LifecycleHook && hold == "":
-		s.ReleasedAt = p.start
-	}
-	s.Hold = hold
-}
-
-// satisfied reports whether a group has all the instances that it wants, so that a failed launch harms nobody.
-func satisfied(group resource.AutoScalingGroup) bool {
-	inService := 0
-	for _, instance := range group.Instances {
-		if instance.LifecycleState == "InService" {
-			inService++
-		}
-	}
-	return inService >= group.DesiredCapacity
 }

@@ -27,6 +27,16 @@ func (c clusters) watches(name string) bool {
 	return ok && !cluster.Ignored
 }
 
+func (c clusters) firstFound() time.Time {
+	var first time.Time
+	for _, cluster := range c {
+		if first.IsZero() || cluster.FoundAt.Before(first) {
+			first = cluster.FoundAt
+		}
+	}
+	return first
+}
+
 func (h *Handler) knownClusters(ctx context.Context) (clusters, error) {
 	stored, err := h.deps.Store.Clusters(ctx)
 	known := make(clusters, len(stored))
@@ -59,18 +69,18 @@ func (h *Handler) discover(ctx context.Context, known clusters) error {
 		}
 		return ok && cluster.Ignored != h.deps.Config.Watches(name, nil)
 	})
-	return errors.Join(append(errs, h.learn(ctx, known, stale))...)
+	return errors.Join(append(errs, h.learn(ctx, known, stale, len(h.deps.Config.Watch.Tags) > 0))...)
 }
 
-// learn finds out whether the named clusters exist and are to be watched, and stores that.
-func (h *Handler) learn(ctx context.Context, known clusters, names []string) error {
+// learn stores whether the named clusters are to be watched. It asks EKS when told to, for their tags or whether they exist.
+func (h *Handler) learn(ctx context.Context, known clusters, names []string, ask bool) error {
 	now := h.deps.Now()
 	tags := make([]map[string]string, len(names))
 	errs := make([]error, len(names))
 	var group errgroup.Group
 	group.SetLimit(parallelCalls)
 	for i, name := range names {
-		if settings, _ := h.deps.Config.Cluster(name); settings.Endpoint == "" {
+		if settings, _ := h.deps.Config.Cluster(name); ask && settings.Endpoint == "" {
 			group.Go(func() error {
 				cluster, err := h.deps.Account.Cluster(ctx, name)
 				tags[i], errs[i] = cluster.Tags, err

@@ -146,7 +146,7 @@ func (h *Handler) add(ctx context.Context, watches []watch.Watch) error {
 			unknown[w.Cluster] = true
 		}
 	}
-	if err := h.learn(ctx, known, slices.Sorted(maps.Keys(unknown))); err != nil {
+	if err := h.learn(ctx, known, slices.Sorted(maps.Keys(unknown)), true); err != nil {
 		return err
 	}
 	created, err := h.deps.Store.AddWatches(ctx, slices.DeleteFunc(watches, func(w watch.Watch) bool { return !known.watches(w.Cluster) }))

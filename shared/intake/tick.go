@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/fnv"
@@ -38,7 +39,11 @@ func (h *Handler) tick(ctx context.Context, ticks []event) error {
 	}
 	listing, cancel := context.WithTimeout(ctx, listingBudget)
 	defer cancel()
-	return errors.Join(h.discover(listing, known), h.list(listing, known), h.poke(ctx, known, at))
+	err = errors.Join(h.discover(listing, known), h.list(listing, known))
+	if err == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(known)), known.watches) {
+		h.deps.Metrics.Count(deployment.CompletedPasses, 1)
+	}
+	return errors.Join(err, h.poke(ctx, known, at))
 }
 
 // list gives a watch to each instance launched since the last listing, and to every instance of a new cluster.
@@ -50,6 +55,8 @@ func (h *Handler) list(ctx context.Context, known clusters) error {
 	}
 	instances, err := h.deps.Account.TaggedInstances(ctx)
 	if err != nil {
+		// Launches that send no event go unwatched meanwhile.
+		h.deps.Metrics.Duration(deployment.OldestOverdueWatch, now.Sub(cmp.Or(last, known.firstFound(), now)))
 		return err
 	}
 	var watches []watch.Watch
@@ -160,9 +167,6 @@ func sweepDue(status watch.Status, at time.Time) bool {
 
 // measureLateness speaks for a check function that is stuck, since the passes of the others would hide its silence.
 func (h *Handler) measureLateness(known clusters, statuses map[string]watch.Status) {
-	if len(statuses) == 0 {
-		h.deps.Metrics.Count(deployment.CompletedPasses, 1)
-	}
 	var latest time.Duration
 	for name, status := range statuses {
 		last := status.LastPass

@@ -159,3 +159,16 @@ func TestAnyReportFitsAnItem(t *testing.T) {
 		t.Error("the original was changed")
 	}
 }
+
+func TestADigestStaysAWarningAndEndsAfterADay(t *testing.T) {
+	i := New("jw-1", Digest, resource.Subject{})
+	i.Explain(caused("route-missing"), "")
+	for _, at := range []int{0, 24*60 - 1} {
+		if i.Advance(Observation{Members: failing(3, -90)}, minute(at)); i.Revision != 1 || i.Severity != Warning || i.Cause != Undetermined {
+			t.Fatalf("minute %d: revision %d, %s, %s", at, i.Revision, i.Severity, i.Cause)
+		}
+	}
+	if i.Advance(Observation{Members: failing(3, -90)}, minute(24*60)); i.State != NotVerified {
+		t.Errorf("state %s", i.State)
+	}
+}

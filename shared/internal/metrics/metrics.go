@@ -41,23 +41,26 @@ func NewRecorder(out io.Writer, deploymentName string) *Recorder {
 
 // Count records n occurrences. None is not recorded, since a metric costs nothing while it has no value.
 func (r *Recorder) Count(metric deployment.Metric, n int) {
-	if n > 0 {
-		r.add(metric, "Count", float64(n))
+	if r == nil || n <= 0 {
+		return
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	total := float64(n)
+	for _, earlier := range r.series[metric].values {
+		total += earlier
+	}
+	r.series[metric] = series{unit: "Count", values: []float64{total}}
 }
 
 // Duration records a length of time, in seconds.
 func (r *Recorder) Duration(metric deployment.Metric, d time.Duration) {
-	r.add(metric, "Seconds", max(d, 0).Round(time.Second).Seconds())
-}
-
-func (r *Recorder) add(metric deployment.Metric, unit string, value float64) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.series[metric] = series{unit: unit, values: append(r.series[metric].values, value)}
+	r.series[metric] = series{unit: "Seconds", values: append(r.series[metric].values, max(d, 0).Round(time.Second).Seconds())}
 }
 
 type metadata struct {

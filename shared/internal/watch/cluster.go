@@ -18,8 +18,9 @@ type Cluster struct {
 
 // Status is what the last pass over a cluster found out about joinwatch's own view of it.
 type Status struct {
-	Cluster  string    `json:"cluster"`
-	LastPass time.Time `json:"lastPass"`
+	Cluster      string    `json:"cluster"`
+	LastPass     time.Time `json:"lastPass"`
+	AddonsReadAt time.Time `json:"addonsReadAt,omitzero"`
 	// Busy asks for a pass at the next tick even if the cluster has no watch.
 	Busy bool `json:"busy,omitempty"`
 	// Resting asks for no more than the sweep: the cluster cannot be seen, and has launched nothing lately.
