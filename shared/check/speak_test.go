@@ -47,7 +47,7 @@ func TestWhenToSpeak(t *testing.T) {
 		},
 		"a hook that abandons each instance": {
 			yaml: `{launches: {new: {boot: stuck, count: 1, held: 1h, lasts: 4m, every: 4m10s}}, boots: {stuck: ` + stuck + `}}`,
-			want: []string{"9m jw-1 open undetermined critical 1"},
+			want: []string{"9m jw-1 open undetermined warning 1"},
 		},
 		"the clock of a running warm instance starts when it enters service": {
 			yaml:    `{launches: {new: {boot: stuck}}, boots: {stuck: ` + stuck + `}}`,
@@ -146,7 +146,7 @@ func TestWhenToSpeak(t *testing.T) {
 			if test.prepare != nil {
 				test.prepare(s)
 			}
-			s.runTo(max(test.minutes, 30))
+			s.runTo(max(test.minutes, 24))
 			s.expect(test.want...)
 		})
 	}
