@@ -38,13 +38,17 @@ var credentialRules = []*Rule{
 		},
 	},
 	{
-		ID: "node-iam-permission-missing", Stage: Auth, Title: "the node role may not describe its instance",
-		Explanation: "The node learns its name by calling ec2:DescribeInstances. The kubelet exits when that is denied, and nodeadm retries for ten minutes without printing the denial.",
+		ID: "node-iam-permission-missing", Stage: Auth, Title: "the node role lacks a permission that every node needs",
+		Explanation: "The node learns its name by calling ec2:DescribeInstances. The kubelet exits when that is denied, and nodeadm retries for ten minutes without printing the denial. The Pod Identity agent uses the same role.",
 		Link:        nodeRoleGuide, Refines: []ID{"bottlerocket-settings-failed", "private-dns-name-missing"},
-		Signs: []Sign{{
-			Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Faults: []fault.Kind{fault.Denied}, Targets: []fault.Target{fault.EC2},
-			Where: deniedDescribeInstances,
-		}},
+		Signs: []Sign{
+			{
+				Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Faults: []fault.Kind{fault.Denied}, Targets: []fault.Target{fault.EC2},
+				Where: deniedDescribeInstances,
+			},
+			// EKS Auth, as eks-pod-identity-agent passes it on.
+			{Any: []string{"not authorized to perform: eks-auth:AssumeRoleForPodIdentity"}},
+		},
 		ClearedBy: []string{"Instance details populated", "Attempting to register node"},
 		Inspect: func(e *evidence.Evidence) []Finding {
 			denied, proof := deniedActions(e.NodePermissions, describeInstances)
@@ -65,7 +69,7 @@ var credentialRules = []*Rule{
 			{Any: []string{"Signature expired", "Signature not yet current", "RequestTimeTooSkewed", "not yet valid"}, Faults: []fault.Kind{fault.ClockSkew}},
 			// aws-iam-authenticator, pkg/token/token.go, and EC2. Credentials kept too long give the same.
 			{Any: []string{"X-Amz-Date parameter is expired"}, Confidence: Likely},
-			{Any: []string{"RequestExpired"}, Programs: joiningPrograms, Confidence: Likely},
+			{Any: []string{"RequestExpired"}, Programs: append([]evidence.Program{evidence.AWSNode}, joiningPrograms...), Confidence: Likely},
 		},
 		Fix: lookAt("Let chrony reach the Amazon Time Sync Service at 169.254.169.123, and step the clock.", "chronyc tracking", "sudo chronyc makestep"),
 	},

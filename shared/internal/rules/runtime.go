@@ -40,7 +40,7 @@ var hostRuntimeRules = []*Rule{
 		ID: "disk-full", Stage: Runtime, Title: "the node's disk is full",
 		Explanation: "Images, container layers and logs share one volume. When it fills, pulls and writes fail, and the kubelet taints the node and evicts its pods.",
 		Link:        "https://kubernetes.io/docs/concepts/scheduling-eviction/node-pressure-eviction/", AfterReady: true,
-		Explains: []ID{"container-runtime-down", "container-start-denied", "sandbox-image-pull-failed"},
+		Explains: []ID{"user-script-failed", "container-runtime-down", "container-start-denied", "sandbox-image-pull-failed"},
 		Inspect:  fullDisk, Reads: diskFull,
 		ClearedBy: []string{"NodeHasNoDiskPressure"},
 		Fix:       lookAt("Give the nodes a larger volume in the launch template; on Bottlerocket it is the second one. If the space went elsewhere, find where.", "df -h; df -i", "sudo du -xh --max-depth 3 /var | sort -h | tail"),
