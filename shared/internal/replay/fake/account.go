@@ -33,7 +33,7 @@ type Account struct {
 
 	story   *scenario.Scenario
 	now     func() time.Time
-	padding []managedField
+	padding []byte
 	plan
 
 	mu       sync.Mutex

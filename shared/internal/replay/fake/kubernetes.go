@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -125,7 +126,7 @@ func (c clusterView) serve(path apiPath, query url.Values) (*http.Response, erro
 		objects = nil
 	}
 	if path.name == "" {
-		return list(objects, query), nil
+		return c.list(objects, query), nil
 	}
 	if i := slices.IndexFunc(objects, func(o object) bool { return o.name == path.name }); i >= 0 {
 		return jsonResponse(http.StatusOK, objects[i].render()), nil
@@ -148,7 +149,7 @@ func (c clusterView) objects(plural string) ([]object, error) {
 	}
 }
 
-func list(objects []object, query url.Values) *http.Response {
+func (c clusterView) list(objects []object, query url.Values) *http.Response {
 	byLabel, err := labels.Parse(query.Get("labelSelector"))
 	if err != nil {
 		return failure(http.StatusBadRequest, err.Error())
@@ -168,14 +169,28 @@ func list(objects []object, query url.Values) *http.Response {
 	if err != nil {
 		return failure(http.StatusBadRequest, "continue key is not valid")
 	}
-	var body struct {
-		Metadata struct {
-			Continue *string `json:"continue,omitempty"`
-		} `json:"metadata"`
-		Items []any `json:"items"`
+	// The parts are streamed, so that padding costs the caller's memory and not the fake's.
+	parts := []io.Reader{strings.NewReader(`{"metadata":{"continue":"` + aws.ToString(next) + `"},"items":[`)}
+	for i, o := range objects {
+		if i > 0 {
+			parts = append(parts, strings.NewReader(","))
+		}
+		item := mustJSON(o.render())
+		if rest, ok := bytes.CutPrefix(item, []byte(metadataStart)); ok && c.account.padding != nil {
+			parts, item = append(parts, bytes.NewReader(c.account.padding)), rest
+		}
+		parts = append(parts, bytes.NewReader(item))
 	}
-	body.Metadata.Continue, body.Items = next, each(objects, func(o object) any { return o.render() })
-	return jsonResponse(http.StatusOK, body)
+	return response(http.StatusOK, "application/json", io.MultiReader(append(parts, strings.NewReader("]}"))...))
+}
+
+const metadataStart = `{"metadata":{`
+
+// PadObjects adds about size bytes that joinwatch does not read to each Node
+// and Pod in a listing, so that it weighs what a real one does.
+func (a *Account) PadObjects(size int) {
+	const entry = `{"manager":"kubelet","operation":"Update","fieldsV1":{"f:status":{"f:conditions":{".":{}}}}},`
+	a.padding = []byte(metadataStart + `"managedFields":[` + strings.Repeat(entry, size/len(entry)) + `{}],`)
 }
 
 // declared returns the objects of one resource that the scenario spells out.
@@ -228,15 +243,12 @@ func mustJSON(value any) []byte {
 	return data
 }
 
-func response(status int, contentType string, body []byte) *http.Response {
-	return &http.Response{
-		StatusCode: status, Header: http.Header{"Content-Type": {contentType}},
-		ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
-	}
+func response(status int, contentType string, body io.Reader) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {contentType}}, ContentLength: -1, Body: io.NopCloser(body)}
 }
 
 func jsonResponse(status int, value any) *http.Response {
-	return response(status, "application/json", mustJSON(value))
+	return response(status, "application/json", bytes.NewReader(mustJSON(value)))
 }
 
 func failure(code int, message string) *http.Response {

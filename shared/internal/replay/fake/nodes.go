@@ -2,7 +2,6 @@ package fake
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,22 +16,6 @@ const (
 	nodeUnknownAfter = 20 * time.Second
 	nodeDeletedAfter = 45 * time.Second
 )
-
-type paddedMetadata struct {
-	resource.Metadata
-	ManagedFields []managedField `json:"managedFields,omitempty"`
-}
-
-type managedField struct {
-	Manager string `json:"manager"`
-}
-
-// PadObjects adds about size bytes that joinwatch does not read to each Node
-// and Pod, so that a listing weighs what a real one does.
-func (a *Account) PadObjects(size int) {
-	const entry, overhead = 128, len(`{"manager":""},`)
-	a.padding = slices.Repeat([]managedField{{Manager: strings.Repeat("x", entry-overhead)}}, size/entry)
-}
 
 // nodes returns the runs that have a Node in the cluster, oldest first.
 func (c clusterView) nodes() []*run {
@@ -94,10 +77,8 @@ func (c clusterView) nodeObject(r *run) object {
 				node.Spec.Taints = append(node.Spec.Taints, resource.Taint{Key: key, Value: value, Effect: "NoSchedule"})
 			}
 		}
-		return struct {
-			resource.Node
-			Metadata paddedMetadata `json:"metadata"`
-		}{node, paddedMetadata{resource.Metadata{Name: r.Node, Labels: labels, CreationTimestamp: registered}, c.account.padding}}
+		node.Metadata = resource.Metadata{Name: r.Node, Labels: labels, CreationTimestamp: registered}
+		return node
 	}}
 }
 

@@ -170,10 +170,8 @@ func (c clusterView) podObject(p pod) object {
 			metadata.CreationTimestamp = p.node.at(p.node.boot.Milestones.Registered)
 			p.fillStatus(&rendered, metadata.CreationTimestamp, c.now)
 		}
-		return struct {
-			resource.Pod
-			Metadata paddedMetadata `json:"metadata"`
-		}{rendered, paddedMetadata{metadata, c.account.padding}}
+		rendered.Metadata = metadata
+		return rendered
 	}}
 }
 
@@ -241,5 +239,5 @@ func (c clusterView) podLog(name string, query url.Values) *http.Response {
 	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
 		lines = lines[len(lines)-min(max(tail, 0), len(lines)):]
 	}
-	return response(http.StatusOK, "text/plain", []byte(strings.Join(lines, "")))
+	return response(http.StatusOK, "text/plain", strings.NewReader(strings.Join(lines, "")))
 }
