@@ -249,7 +249,7 @@ func unicodeEscape[Text string | []byte](text Text) (rune, bool) {
 		return 0, false
 	}
 	code, err := strconv.ParseUint(string(text[1:5]), 16, 16)
-	return rune(code), err == nil //nolint:gosec // It has 16 bits.
+	return rune(code), err == nil
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }

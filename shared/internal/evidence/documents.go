@@ -55,7 +55,7 @@ func joinLines(lines []line) string {
 }
 
 var (
-	jsonOpening = pattern(`^(?:\[\s*)?(?:\{\s*(?:$|["']|//|/\*|\w+:)|\[$|$)`)
+	jsonOpening = pattern(`^(?:\[\s*)?(?:\{\s*(?:$|["']|//|/\*)|\[$|$)`)
 	jsonMember  = pattern(`^["'][\w@./-]+["']\s*:\s*(?:[\[{"'\d]|true|false|null)`)
 )
 

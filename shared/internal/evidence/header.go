@@ -94,7 +94,6 @@ func (h *header) setStamp(s stamp) {
 
 var (
 	criPrefix     = pattern(`^ std(?:out|err) ([FP])(?: |$)`)
-	journalPrefix = pattern(`^ +(?:(\S+) +)??(\(?[\w.@/-]+\)?)(?:\[(\d+)\])?:(?: |$)`)
 	clippedPrefix = pattern(`^(?:\S+ +){0,4}?(\(?[\w.@-]+\)?)\[(\d+)\]:(?: |$)`)
 	podPrefix     = pattern(`^\[pod/([^\] ]+)\] `)
 	hostName      = pattern(`^(?:ip-|i-0|localhost)|\.(?:internal|local)$`)
@@ -130,16 +129,22 @@ func (h *header) cutTime(text string) (string, bool) {
 // cutJournal reads "host program[pid]:". After a time that is not syslog's own it wants more proof,
 // since "INFO starting:" has the same shape.
 func (h *header) cutJournal(text string, isSyslog bool) (string, bool) {
-	colon := strings.IndexByte(head(text), ':')
-	if h.identifier != "" || colon < 0 {
+	prefix, _, found := strings.Cut(head(text), ":")
+	if h.identifier != "" || !found || !strings.HasPrefix(prefix, " ") {
 		return "", false
 	}
-	m := journalPrefix().FindStringSubmatch(text[:min(len(text), colon+2)])
-	if m == nil || !isSyslog && m[3] == "" && !hostName().MatchString(m[1]) {
+	body, spaced := strings.CutPrefix(text[len(prefix)+1:], " ")
+	words := strings.Fields(prefix)
+	if len(words) == 0 || len(words) > 2 || !spaced && body != "" {
 		return "", false
 	}
-	h.format, h.identifier, h.process, h.fromHost = wrapped, m[2], m[3], true
-	return text[len(m[0]):], true
+	identifier, process, _ := strings.Cut(strings.TrimSuffix(words[len(words)-1], "]"), "[")
+	if identifier == "" || strings.ContainsAny(identifier, `"{=`) || strings.Trim(process, "0123456789") != "" ||
+		!isSyslog && process == "" && (len(words) == 1 || !hostName().MatchString(words[0])) {
+		return "", false
+	}
+	h.format, h.identifier, h.process, h.fromHost = wrapped, identifier, process, true
+	return body, true
 }
 
 func (h *header) cutUptime(text string) (string, bool) {

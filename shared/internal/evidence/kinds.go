@@ -19,7 +19,7 @@ const (
 // phraseSum stands for the phrases that a message holds, in any order.
 type phraseSum uint64
 
-func (p *phraseSum) add(id int) { *p += phraseSum(scramble(uint64(id) + 1)) } //nolint:gosec // IDs are not negative.
+func (p *phraseSum) add(id int) { *p += phraseSum(scramble(uint64(id) + 1)) }
 
 func scramble(x uint64) uint64 {
 	x *= 0x9e3779b97f4a7c15
@@ -70,12 +70,12 @@ func (ks *kinds[T]) of(phrases phraseSum, folded []byte) *kind[T] {
 	case !known && len(ks.all) >= 2*maxKinds:
 		key = kindKey{}
 	case variants >= maxWordings+maxLengths || ks.full || len(ks.all) >= maxKinds:
-		key = kindKey{phrases: phrases, length: uint32(len(folded))} //nolint:gosec // A piece is short.
+		key = kindKey{phrases: phrases, length: uint32(len(folded))}
 		if ks.byKey[key] == nil {
 			key.length = 0
 		}
 	case variants >= maxWordings:
-		key = kindKey{phrases: phrases, length: uint32(len(folded))} //nolint:gosec // A piece is short.
+		key = kindKey{phrases: phrases, length: uint32(len(folded))}
 	}
 	if ks.byKey == nil {
 		ks.byKey, ks.variants = map[kindKey]*kind[T]{}, map[phraseSum]int{}

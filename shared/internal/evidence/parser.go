@@ -157,8 +157,8 @@ func opensBlock(h *header, body string) bool {
 	if h.format == logfmt {
 		return hasOddQuotes(body)
 	}
-	at := strings.LastIndex(body+" ", "=< ")
-	return at >= 0 && !strings.Contains(body[at:], " >")
+	_, block, found := strings.Cut(body, "=<")
+	return found && (block == "" || block[0] == ' ' || block[0] == '\t') && !strings.Contains(block, " >")
 }
 
 func closesBlock(h *header, body string) bool {

@@ -102,7 +102,7 @@ func (r *reader) addPath(in input, path string, stdin io.Reader) error {
 	if info.IsDir() {
 		return r.addFolder(in, os.DirFS(path))
 	}
-	file, err := os.Open(path) //nolint:gosec // Reading the files that the user names is the job.
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -17,11 +17,9 @@ func splitRunTogether(text string) []string {
 	var parts []string
 	start, seenHeader := 0, false
 	for at := 0; at < len(text); at++ {
-		skip := strings.IndexAny(text[at:], ":}")
-		if skip < 0 {
-			break
+		if text[at] != ':' && text[at] != '}' {
+			continue
 		}
-		at += skip
 		next, isWrapper := nextMessageAt(text, at)
 		// A program's own header comes once after its wrapper's.
 		if next > start && (isWrapper || seenHeader) {
@@ -48,6 +46,9 @@ func nextMessageAt(text string, at int) (start int, isWrapper bool) {
 		start = at - len(before)
 		if start < 0 || strings.HasSuffix(text[:start], `"`) || strings.HasSuffix(text[:start], `\n`) {
 			return false // one message quotes another
+		}
+		if isDigit(text[start]) != isDigit(before[0]) || text[at-3] != before[len(before)-3] {
+			return false
 		}
 		return header().MatchString(text[start:min(len(text), start+140)])
 	}

@@ -2,23 +2,22 @@ package evidence
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence/internal/phrase"
 )
 
 const (
-	chunkSize   = 512 << 10
-	pieceSize   = 4 << 10  // a longer line is handled in pieces
-	lookBehind  = 8 << 10  // how far a message may start before the line that matched,
-	lookAhead   = 32 << 10 // and run on after it; also how much of the end is kept whole
-	maxDocument = 6 << 20  // JSON, YAML and tables are kept whole up to this size
-	maxHeadRows = 150_000
-	maxExcerpts = 12 << 20
+	chunkSize    = 512 << 10
+	pieceSize    = 4 << 10  // a longer line is handled in pieces
+	lookBehind   = 8 << 10  // how far a message may start before the line that matched,
+	lookAhead    = 32 << 10 // and run on after it; also how much of the end is kept whole
+	maxDocument  = 6 << 20  // JSON, YAML and tables are kept whole up to this size
+	maxHeadRows  = 150_000
+	maxStrayRows = 5000
+	maxExcerpts  = 12 << 20
 )
 
 // sieve reduces a stream of any length to the lines worth parsing: its start, its end, and the
@@ -33,6 +32,7 @@ type sieve struct {
 
 	offset   int64 // of the buffer in the stream
 	whole    []piece
+	strays   int // how much of it came from between logs, in rows
 	kinds    kinds[excerpt]
 	touched  []*kind[excerpt] // those with an excerpt still to be copied out of the buffer
 	excerpts int              // bytes held in them
@@ -43,35 +43,22 @@ type span struct {
 	start, end int
 	number     int
 	foldedEnd  int
+	kept       bool
 }
 
-// piece is a span that was copied out of the buffer.
-type piece struct {
-	line
-	start, end int64
-}
-
-// excerpt is a message that holds a phrase. Until its chunk is done it is only the index of a span.
-type excerpt struct {
-	span   int
-	pieces []piece
-}
-
-// sift returns the lines to parse and the count of all lines. After an error it still returns
-// what came before it.
+// sift returns the lines to parse and the count of all lines.
 func (s *sieve) sift(text io.Reader) (lines []line, count int, err error) {
-	if s.buffer == nil {
-		s.buffer = make([]byte, chunkSize)
-	}
-	s.offset, s.whole, s.kinds, s.excerpts = 0, nil, kinds[excerpt]{}, 0
-	filled, done, number, inHead := 0, 0, 1, true
+	s.offset, s.whole, s.kinds, s.excerpts, s.strays = 0, nil, kinds[excerpt]{}, 0, 0
+	filled, done, number := 0, 0, 1
+	inHead, endsInCR := true, false
 	for {
-		var n int
-		n, err = fill(text, s.buffer[filled:])
-		filled += n
+		filled, err = s.fill(text, filled)
+		if chunk := s.buffer[:filled]; endsInCR || s.offset == 0 && bytes.IndexByte(chunk, '\n') < 0 {
+			endsInCR = carriageReturnsToNewlines(chunk) || endsInCR
+		}
 		s.split(filled, number)
-		from, to := s.spanAt(done), s.spanAt(filled-lookAhead)
-		to = max(from, to)
+		from := s.spanAt(done)
+		to := max(from, s.spanAt(filled-lookAhead))
 		if inHead {
 			end := min(to, from+maxHeadRows-len(s.whole))
 			s.whole = s.copyOut(s.whole, from, end)
@@ -79,34 +66,45 @@ func (s *sieve) sift(text io.Reader) (lines []line, count int, err error) {
 			from = end
 		}
 		if from < to {
+			s.keepDocuments(from, to)
 			s.scan(from, to)
 		}
-		if err != nil {
-			s.whole = s.copyOut(s.whole, to, len(s.spans))
+		if errors.Is(err, io.EOF) {
 			break
+		} else if err != nil {
+			return nil, 0, err
 		}
 		kept := s.spans[s.spanAt(s.spans[to].start-lookBehind)]
 		done, number = s.spans[to].start-kept.start, kept.number
 		filled = copy(s.buffer, s.buffer[kept.start:filled])
 		s.offset += int64(kept.start)
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
 	if len(s.spans) > 0 {
+		s.whole = s.copyOut(s.whole, s.spanAt(max(done, filled-lookAhead)), len(s.spans))
 		count = s.spans[len(s.spans)-1].number
 	}
-	return s.lines(), count, err
+	return s.lines(), count, nil
 }
 
-// fill differs from io.ReadFull in that a truncated gzip stream stays distinct from a short input.
-func fill(r io.Reader, buffer []byte) (filled int, err error) {
-	for filled < len(buffer) && err == nil {
-		var n int
-		n, err = r.Read(buffer[filled:])
-		filled += n
+// fill reads until the buffer holds a chunk. It starts small, since most inputs are.
+func (s *sieve) fill(r io.Reader, filled int) (int, error) {
+	for filled < chunkSize {
+		if filled == len(s.buffer) {
+			s.buffer = append(s.buffer, make([]byte, min(max(4*filled, sniffSize), chunkSize)-filled)...)
+		}
+		n, err := r.Read(s.buffer[filled:])
+		if filled += n; err != nil {
+			return filled, err
+		}
 	}
-	return filled, err
+	return filled, nil
+}
+
+func carriageReturnsToNewlines(text []byte) (found bool) {
+	for at := bytes.IndexByte(text, '\r'); at >= 0; at = bytes.IndexByte(text, '\r') {
+		text[at], text, found = '\n', text[at+1:], true
+	}
+	return found
 }
 
 func (s *sieve) split(filled, number int) {
@@ -147,131 +145,34 @@ func (s *sieve) startsMessage(i int) bool {
 	return h.stamped() && (h.format > wrapped || !continuesMessage(body))
 }
 
-// scan notes each span in a range that holds the start of a phrase.
-func (s *sieve) scan(from, to int) {
-	s.folded = s.folded[:0]
-	for i := from; i < len(s.spans) && (i <= to || s.spans[i].start < s.spans[to].start+pieceSize); i++ {
-		s.folded = appendFoldedRaw(s.folded, s.buffer[s.spans[i].start:s.spans[i].end])
-		s.spans[i].foldedEnd = len(s.folded)
-	}
-	s.matches = s.phrases.Find(s.matches[:0], s.folded)
-	matches, start := s.matches, 0
-	for i := from; i < to && len(matches) > 0; i++ {
-		end := s.spans[i].foldedEnd
-		var phrases phraseSum
-		for ; len(matches) > 0 && matches[0].Start < end; matches = matches[1:] {
-			phrases.add(matches[0].ID)
+// keepDocuments keeps tables, JSON and YAML that were pasted between long logs: runs of lines that
+// have no time near their start.
+func (s *sieve) keepDocuments(from, to int) {
+	const shortestRun = 3
+	for start := from; start < to && s.strays < maxStrayRows; start++ {
+		end := start
+		for end < len(s.spans) && s.strays+end-start < maxStrayRows && isUntimed(s.buffer[s.spans[end].start:s.spans[end].end]) {
+			end++
 		}
-		if phrases != 0 {
-			k := s.kinds.of(phrases, s.folded[start:end])
-			if replaced := k.add(excerpt{span: i}); replaced.pieces != nil {
-				s.excerpts -= size(replaced.pieces)
-			}
-			if !k.touched {
-				k.touched, s.touched = true, append(s.touched, k)
+		if end-start >= shortestRun {
+			s.whole = s.copyOut(s.whole, max(start-1, 0), end) // with the line that they may continue
+			s.strays += end - start + (s.spans[end-1].end-s.spans[start].start)/200
+			for i := start; i < end; i++ {
+				s.spans[i].kept = true
 			}
 		}
 		start = end
 	}
-	s.copyExcerpts()
 }
 
-// appendFoldedRaw folds text that still holds its escapes and colours.
-func appendFoldedRaw(folded, text []byte) []byte {
-	if bytes.IndexByte(text, '\x1b') >= 0 {
-		text = withoutColours(text)
+func isUntimed(text []byte) bool {
+	if len(text) == pieceSize || bytes.HasPrefix(text, []byte(`{"`)) {
+		return false
 	}
-	for {
-		at := bytes.IndexByte(text, '\\')
-		if at < 0 || at == len(text)-1 {
-			return phrase.AppendFolded(folded, text)
-		}
-		folded = phrase.AppendFolded(folded, text[:at])
-		if text = text[at+1:]; text[0] == 'n' || text[0] == 't' || text[0] == 'r' {
-			text = text[1:]
-		} else if letter, ok := unicodeEscape(text); ok {
-			folded, text = phrase.AppendFolded(folded, string(letter)), text[len("u0000"):]
+	for at := 2; at+3 < min(len(text), 64) && text[0] != ' '; at++ {
+		if text[at] == ':' && text[at+3] == ':' && isDigit(text[at+1]) || text[at] == ']' && isDigit(text[at-1]) {
+			return false
 		}
 	}
-}
-
-// copyExcerpts copies only what is still among the first and last of its kind, which for a line
-// that repeats is a few copies a chunk.
-func (s *sieve) copyExcerpts() {
-	for _, k := range s.touched {
-		for i := range k.kept {
-			if e := &k.kept[i]; e.pieces == nil {
-				from, to := s.messageAround(e.span)
-				e.pieces = s.copyOut(nil, from, to)
-				s.excerpts += size(e.pieces)
-			}
-		}
-		k.touched = false
-	}
-	s.touched = s.touched[:0]
-	s.kinds.full = s.excerpts > maxExcerpts
-}
-
-func (s *sieve) messageAround(i int) (from, to int) {
-	reach := pieceSize / 2
-	if s.excerpts > maxExcerpts {
-		reach = 0
-	}
-	from, to = i, i+1
-	for from > 0 && s.spans[i].start-s.spans[from].start < reach && i-from < 20 && !s.startsMessage(from) {
-		from--
-	}
-	for to < len(s.spans) && s.spans[to].start-s.spans[i].end < reach && to-i < 20 && !s.startsMessage(to) {
-		to++
-	}
-	return from, to
-}
-
-func (s *sieve) copyOut(pieces []piece, from, to int) []piece {
-	if from >= to {
-		return pieces
-	}
-	base := s.spans[from].start
-	text := string(s.buffer[base:s.spans[to-1].end])
-	for _, sp := range s.spans[from:to] {
-		pieces = append(pieces, piece{
-			line:  line{number: sp.number, text: text[sp.start-base : sp.end-base]},
-			start: s.offset + int64(sp.start),
-			end:   s.offset + int64(sp.end),
-		})
-	}
-	return pieces
-}
-
-func size(pieces []piece) int { return int(pieces[len(pieces)-1].end - pieces[0].start) }
-
-// lines puts what was kept back in order, with a blank line for each gap.
-func (s *sieve) lines() []line {
-	pieces := s.whole
-	for _, k := range s.kinds.all {
-		if dropped := k.dropped(); dropped > 0 {
-			k.kept[keptAtEachEnd-1].pieces[0].repeats = dropped
-		}
-		for _, e := range k.kept {
-			pieces = append(pieces, e.pieces...)
-		}
-	}
-	s.whole, s.kinds = nil, kinds[excerpt]{}
-	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Or(cmp.Compare(a.start, b.start), b.repeats-a.repeats) })
-	pieces = slices.CompactFunc(pieces, func(a, b piece) bool { return a.start == b.start })
-
-	lines := make([]line, 0, len(pieces))
-	for i := 0; i < len(pieces); {
-		if i > 0 && pieces[i].start != pieces[i-1].end {
-			lines = append(lines, line{number: pieces[i].number})
-		}
-		joined, parts := pieces[i].line, []string{pieces[i].text}
-		for i++; i < len(pieces) && pieces[i].number == joined.number && pieces[i].start == pieces[i-1].end; i++ {
-			parts = append(parts, pieces[i].text)
-			joined.repeats += pieces[i].repeats
-		}
-		joined.text = strings.Join(parts, "")
-		lines = append(lines, joined)
-	}
-	return lines
+	return true
 }

@@ -35,12 +35,14 @@ var (
 func cutStamp(text string) (s stamp, rest string, ok bool) {
 	start := text[:min(len(text), 48)]
 	colon := strings.IndexByte(start, ':')
-	if colon < 2 || !isDigit(start[colon-1]) {
+	if colon < len("1 15") || colon > len("[Mon 2006-01-02  15") || !isDigit(start[colon-1]) {
 		return stamp{}, text, false
 	}
-	if m := isoTime().FindStringSubmatch(start); m != nil {
-		s = newStamp(m[1], atoi(m[2]), atoi(m[3]), m[4:8])
-		return s.inZone(m[8], m[9] != ""), text[len(m[0]):], true
+	if strings.ContainsAny(start[:colon], "-/") {
+		if m := isoTime().FindStringSubmatch(start); m != nil {
+			s = newStamp(m[1], atoi(m[2]), atoi(m[3]), m[4:8])
+			return s.inZone(m[8], m[9] != ""), text[len(m[0]):], true
+		}
 	}
 	if m := syslogTime().FindStringSubmatch(start); m != nil {
 		return newStamp(m[7], monthEndingIn(m[1]), atoi(m[2]), m[3:7]), text[len(m[0]):], true
@@ -102,9 +104,9 @@ func windowsStamp(m []string) stamp {
 // monthEndingIn also knows a month whose first letter was clipped. It returns zero for any other.
 func monthEndingIn(name string) int {
 	name = strings.ToLower(name)
-	for month := time.January; month <= time.December && len(name) >= 2; month++ {
-		if strings.HasSuffix(strings.ToLower(month.String()[:3]), name) {
-			return int(month)
+	for i, month := range [...]string{"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"} {
+		if len(name) >= 2 && strings.HasSuffix(month, name) {
+			return i + 1
 		}
 	}
 	return 0

@@ -56,7 +56,10 @@ type wrapping struct {
 // measure gives each line its shape, and the width of the message that it may be part of.
 func measure(lines []line) wrapping {
 	for i := range lines {
-		h, _ := parseHeader(head(lines[i].text))
+		var h header
+		if rest, ok := h.cutWrapper(head(strings.TrimLeft(lines[i].text, " \t"))); ok && !h.stamped() {
+			h.cutWrapper(rest)
+		}
 		lines[i].shape = shapeOf(lines[i].text, &h)
 	}
 	w := wrapping{fullRows: map[int32]int{}}
@@ -77,7 +80,7 @@ func measure(lines []line) wrapping {
 }
 
 func widthOf(text string) int32 {
-	return int32(utf8.RuneCountInString(text[:min(len(text), maxMessage)])) //nolint:gosec // It is at most maxMessage.
+	return int32(utf8.RuneCountInString(text[:min(len(text), maxMessage)]))
 }
 
 // startAlike is true of a line that repeats, and of the lines of a list.
@@ -145,7 +148,7 @@ func (w wrapping) runsOnUnstamped(first, previous, next line) bool {
 			isFull(previous, body) && startsMidSentence(body)
 	}
 	return endsMidSentence(previous.text) || w.isCutAtWidth(previous) ||
-		isFull(previous, body) && !isShellError(body) && (startsMidSentence(body) || first.shape == opener || endsInWord(previous.text))
+		isFull(previous, body) && !isShellError(body) && (startsMidSentence(body) || first.shape == opener || endsInWord(previous.text) || hasOpenBracket(previous.text))
 }
 
 // isFull reports whether the next word would not have fitted on a line.
@@ -166,13 +169,24 @@ func (w wrapping) brokeInWord(previous, next line) bool {
 	if widthOf(previous.text) != previous.width || continuesError(next.text) {
 		return false
 	}
-	last, first := previous.text[len(previous.text)-1], next.text[0]
-	return w.isCutAtWidth(previous) || isDigit(last) && isDigit(first) || last == '-' || last == '/' || first == '.'
+	if w.isCutAtWidth(previous) {
+		return true
+	}
+	end := previous.text[strings.LastIndexAny(previous.text, " \t")+1:]
+	start, _, _ := strings.Cut(next.text, " ")
+	if end == "" || start == "" {
+		return true // the space is still there
+	}
+	last := end[len(end)-1]
+	isName := strings.ContainsAny(end, "./-_") && endsInWord(end)
+	isWord := len(start) > 1 && !strings.ContainsFunc(start, func(r rune) bool { return !unicode.IsLetter(r) })
+	return last == '-' || last == '/' || start[0] == '.' || isDigit(last) && isDigit(start[0]) ||
+		isName && !isWord && !strings.ContainsAny(start, `=({["`)
 }
 
 func startsMidSentence(text string) bool {
 	first, _ := utf8.DecodeRuneInString(text)
-	return unicode.IsLower(first) || unicode.IsDigit(first) || strings.ContainsRune(`"'(.,:;)]}\=`, first)
+	return unicode.IsLower(first) || unicode.IsDigit(first) || strings.ContainsRune(`"'({.,:;)]}\=`, first)
 }
 
 func endsMidSentence(text string) bool {
@@ -188,7 +202,11 @@ func endsSentence(text string) bool {
 // endsInWord is true of prose that stops without punctuation.
 func endsInWord(text string) bool {
 	last, _ := utf8.DecodeLastRuneInString(strings.TrimRight(text, " "))
-	return unicode.IsLetter(last)
+	return unicode.IsLetter(last) || unicode.IsDigit(last)
+}
+
+func hasOpenBracket(text string) bool {
+	return strings.LastIndexAny(text, "({[") > strings.LastIndexAny(text, ")}]") || hasOddQuotes(text)
 }
 
 var shellError = pattern(`^(?:/\S+: line \d+|curl: \(|bash: |sh: |error: |awk: )`)

@@ -6,53 +6,56 @@ import (
 	"slices"
 )
 
+// A scan hashes a gram at every stride'th position, so a phrase is entered under that many
+// consecutive grams. Phrases too brief for the long grams are entered under the short ones.
 const (
-	gram      = 8  // bytes hashed at once
-	stride    = 4  // a scan hashes every fourth position, so a phrase is entered under four grams
-	shortGram = 4  // phrases too brief for that are entered under their first bytes
-	slotBits  = 17 // sparse enough that a thousand phrases fill 3% of the slots
-	shortBits = 14
+	longGram, longStride   = 8, 4
+	shortGram, shortStride = 4, 2
+
+	filterBits = 17 // a thousand phrases set 3% of them, and the filter stays in the first-level cache
+	slotBits   = 12
 )
 
 // Set is a fixed set of phrases. It hashes a few bytes of each in place of building an
 // Aho-Corasick automaton, which for a thousand phrases takes longer than reading a typical paste.
 type Set struct {
-	ids    map[string]int // by each phrase as it was given
-	folded [][]byte
-	long   index
-	short  index
-	tiny   []int
+	ids         map[string]int // by each phrase as it was given
+	folded      [][]byte
+	long, short index
+	tiny        []int // too brief for either index
 }
 
 // index finds the phrases that may hold a gram.
 type index struct {
-	slots      []int32 // one more than the place of the slot's first candidate
+	filter     [1 << filterBits / 64]uint64
+	slots      [1 << slotBits]int32 // one more than the place of the slot's first candidate
 	candidates []candidate
 }
 
 type candidate struct {
-	id, offset int
-	next       int32
+	gram             uint64
+	id, offset, next int32
 }
 
-func (x *index) add(slot uint64, id, offset int) {
-	x.candidates = append(x.candidates, candidate{id: id, offset: offset, next: x.slots[slot]})
-	x.slots[slot] = int32(len(x.candidates)) //nolint:gosec // A catalogue has far fewer than 2^31 phrases.
+func hash(gram uint64) uint64 { return gram * 0x9e3779b97f4a7c15 >> (64 - filterBits) }
+
+func (x *index) mayHold(gram uint64) bool {
+	h := hash(gram)
+	return x.filter[h/64]&(1<<(h%64)) != 0
 }
 
-func longSlot(text []byte) uint64 {
-	return binary.LittleEndian.Uint64(text) * 0x9e3779b97f4a7c15 >> (64 - slotBits)
-}
-
-func shortSlot(text []byte) uint64 {
-	return uint64(binary.LittleEndian.Uint32(text) * 0x9e3779b1 >> (32 - shortBits))
+func (x *index) add(gram uint64, id, offset int) {
+	h := hash(gram)
+	x.filter[h/64] |= 1 << (h % 64)
+	slot := &x.slots[h>>(filterBits-slotBits)]
+	x.candidates = append(x.candidates, candidate{gram: gram, id: int32(id), offset: int32(offset), next: *slot})
+	*slot = int32(len(x.candidates))
 }
 
 // NewSet indexes phrases. Those that fold alike share an ID; those that fold to nothing have none.
 func NewSet(phrases []string) *Set {
 	s := &Set{ids: make(map[string]int, len(phrases))}
-	s.long.slots = make([]int32, 1<<slotBits)
-	s.short.slots = make([]int32, 1<<shortBits)
+	s.long.candidates = make([]candidate, 0, longStride*len(phrases))
 	byFolded := make(map[string]int, len(phrases))
 	for _, phrase := range phrases {
 		folded := Fold(phrase)
@@ -69,18 +72,19 @@ func NewSet(phrases []string) *Set {
 	return s
 }
 
+// add takes grams from the middle, which is more distinctive than a "failed to" or a "not found".
 func (s *Set) add(folded []byte) int {
 	id := len(s.folded)
 	s.folded = append(s.folded, folded)
-	switch spare := len(folded) - (gram + stride - 1); {
-	case spare >= 0:
-		// The middle of a message is more distinctive than its "failed to" or its "not found".
-		for offset := spare / 2; offset < spare/2+stride; offset++ {
-			s.long.add(longSlot(folded[offset:]), id, offset)
+	if spare := len(folded) - (longGram + longStride - 1); spare >= 0 {
+		for offset := spare / 2; offset < spare/2+longStride; offset++ {
+			s.long.add(binary.LittleEndian.Uint64(folded[offset:]), id, offset)
 		}
-	case len(folded) >= shortGram:
-		s.short.add(shortSlot(folded), id, 0)
-	default:
+	} else if spare := len(folded) - (shortGram + shortStride - 1); spare >= 0 {
+		for offset := spare / 2; offset < spare/2+shortStride; offset++ {
+			s.short.add(uint64(binary.LittleEndian.Uint32(folded[offset:])), id, offset)
+		}
+	} else {
 		s.tiny = append(s.tiny, id)
 	}
 	return id
@@ -100,18 +104,22 @@ type Match struct {
 
 // Find appends the occurrences in folded text to matches, in order of position.
 func (s *Set) Find(matches []Match, folded []byte) []Match {
-	first := len(matches)
-	long := (*[1 << slotBits]int32)(s.long.slots)
-	for at := 0; at+gram <= len(folded); at += stride {
-		if head := long[longSlot(folded[at:at+gram])]; head != 0 {
-			matches = s.verify(matches, s.long.candidates, head, folded, at)
+	const shortMask = 1<<(8*shortGram) - 1
+	first, at := len(matches), 0
+	for ; at+longGram <= len(folded); at += longStride {
+		gram := binary.LittleEndian.Uint64(folded[at : at+longGram])
+		if s.long.mayHold(gram) {
+			matches = s.verify(matches, &s.long, gram, folded, at)
+		}
+		if short := gram & shortMask; s.short.mayHold(short) {
+			matches = s.verify(matches, &s.short, short, folded, at)
+		}
+		if short := gram >> (8 * shortStride) & shortMask; s.short.mayHold(short) {
+			matches = s.verify(matches, &s.short, short, folded, at+shortStride)
 		}
 	}
-	short := (*[1 << shortBits]int32)(s.short.slots)
-	for at := 0; at+shortGram <= len(folded); at++ {
-		if head := short[shortSlot(folded[at:at+shortGram])]; head != 0 {
-			matches = s.verify(matches, s.short.candidates, head, folded, at)
-		}
+	for ; at+shortGram <= len(folded); at += shortStride {
+		matches = s.verify(matches, &s.short, uint64(binary.LittleEndian.Uint32(folded[at:])), folded, at)
 	}
 	for _, id := range s.tiny {
 		matches = s.findTiny(matches, id, folded)
@@ -120,11 +128,11 @@ func (s *Set) Find(matches []Match, folded []byte) []Match {
 	return matches
 }
 
-func (s *Set) verify(matches []Match, candidates []candidate, next int32, folded []byte, at int) []Match {
-	for next != 0 {
-		c := &candidates[next-1]
-		if start := at - c.offset; start >= 0 && bytes.HasPrefix(folded[start:], s.folded[c.id]) {
-			matches = append(matches, Match{ID: c.id, Start: start})
+func (s *Set) verify(matches []Match, x *index, gram uint64, folded []byte, at int) []Match {
+	for next := x.slots[hash(gram)>>(filterBits-slotBits)]; next != 0; {
+		c := &x.candidates[next-1]
+		if start := at - int(c.offset); c.gram == gram && start >= 0 && bytes.HasPrefix(folded[start:], s.folded[c.id]) {
+			matches = append(matches, Match{ID: int(c.id), Start: start})
 		}
 		next = c.next
 	}
