@@ -39,7 +39,7 @@ func (a *attribution) nextBlock(hint Program) {
 
 // place notes, when a message starts, which voice it has.
 func (a *attribution) place(h *header) {
-	key := voice{block: a.block, format: h.format, identifier: h.identifier, process: h.process}
+	key := voice{block: a.block, format: max(h.format, dated), identifier: h.identifier, process: h.process}
 	if len(h.process) > 1 { // the small process numbers of containers repeat from log to log
 		key.block = 0
 	}
@@ -57,7 +57,7 @@ func (a *attribution) place(h *header) {
 func (a *attribution) attribute(h *header, text string, drafts []draft, from int) {
 	t := a.current
 	program := programOfContent(h, text)
-	if program != UnknownProgram && (h.format > wrapped && h.format != tableRow || writesPlainLines(program)) {
+	if program != UnknownProgram && (h.format > dated && h.format != tableRow || writesPlainLines(program)) {
 		for _, i := range t.waiting {
 			drafts[i].Program = program
 		}
@@ -87,7 +87,7 @@ func (a *attribution) attribute(h *header, text string, drafts []draft, from int
 // writesPlainLines is true of programs whose lines have no header, so that a neighbour without one
 // is likely theirs too.
 func writesPlainLines(program Program) bool {
-	return slices.Contains([]Program{BootstrapSh, Kubeadm, Provisioner, AWSNode, EC2Launch, Nodeadm}, program)
+	return slices.Contains([]Program{BootstrapSh, Kubeadm, Provisioner, AWSNode, EC2Launch, Nodeadm, CoreDNS}, program)
 }
 
 func (a *attribution) note(program Program) {

@@ -3,10 +3,7 @@ package evidence
 import (
 	"bytes"
 	"html"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -15,20 +12,13 @@ import (
 
 // line is a line of input, or several once they are unwrapped.
 type line struct {
-	text    string
-	number  int
-	repeats int
-	width   int32 // of the widest line between the starts of two messages
-	shape   shape
+	text        string
+	number      int
+	repeats     int
+	width       int32 // of the widest line between the starts of two messages
+	widthBeside int32 // of the widest log line shortly before it
+	shape       shape
 }
-
-// pattern compiles on first use, since most runs meet few of the formats.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
-// head bounds the work of an anchored pattern on a long line.
-func head(text string) string { return text[:min(len(text), 240)] }
 
 var (
 	// The escape byte is often spelt out by syslog, JSON or a pager, or lost on the way to a web page.
@@ -39,19 +29,24 @@ var (
 	borderBetween = pattern(` ?│ ?│`)
 )
 
-// cleanLines undoes what terminals, pagers and web pages do to text.
+// cleanLines undoes what terminals, pagers and web pages do to text. It reuses the slice.
 func cleanLines(lines []line) []line {
 	cleaned := make([]line, 0, len(lines))
 	for _, l := range lines {
 		for _, row := range splitRows(strings.TrimRight(l.text, "\r\n")) {
-			for _, text := range splitRunTogether(cleanLine(row)) {
-				cleaned = append(cleaned, line{text: text, number: l.number, repeats: l.repeats})
-				l.repeats = 0
-			}
+			cleaned = append(cleaned, line{text: cleanLine(row), number: l.number, repeats: l.repeats})
+			l.repeats = 0
 		}
 	}
 	stripLineNumbers(cleaned)
-	return cleaned
+	parted := lines[:0]
+	for _, l := range cleaned {
+		for _, text := range splitRunTogether(l.text) {
+			l.text = text
+			parted, l.repeats = append(parted, l), 0
+		}
+	}
+	return parted
 }
 
 // splitRows parts the rows of a screen that were pasted as one line.
@@ -198,84 +193,3 @@ func cutLineNumber(text string) (number int, rest string, ok bool) {
 	}
 	return atoi(match[1]), text[len(match[0]):], true
 }
-
-// plainText is a message on one line, with single spaces and without the escapes that each layer
-// of quoting has added.
-func plainText(text string) string {
-	words := strings.Fields(text)
-	if strings.Contains(text, `\`) {
-		for i, word := range words {
-			words[i] = unescapeWord(word)
-		}
-		words = strings.Fields(strings.Join(words, " "))
-	}
-	return strings.Join(words, " ")
-}
-
-var windowsPath = pattern(`(?:^|[^A-Za-z])[A-Za-z]:\\+\w\w`)
-
-func unescapeWord(word string) string {
-	if !strings.Contains(word, `\`) {
-		return word
-	}
-	isPath := strings.Contains(word, `:\`) && windowsPath().MatchString(word) // C:\temp\new holds no tab or newline
-	var plain strings.Builder
-	for {
-		before, after, found := strings.Cut(word, `\`)
-		plain.WriteString(before)
-		if word = strings.TrimLeft(after, `\`); !found || word == "" {
-			return plain.String()
-		}
-		letter, isUnicode := unicodeEscape(word)
-		switch {
-		case word[0] == '"' || word[0] == '\'' || word[0] == '/':
-		case isPath:
-			plain.WriteByte('\\')
-		case word[0] == 'n' || word[0] == 't' || word[0] == 'r':
-			plain.WriteByte(' ')
-			word = word[1:]
-		case isUnicode:
-			plain.WriteRune(letter)
-			word = word[len("u0000"):]
-		default:
-			plain.WriteByte('\\')
-		}
-	}
-}
-
-// unicodeEscape reads the u003c that follows a backslash.
-func unicodeEscape[Text string | []byte](text Text) (rune, bool) {
-	if len(text) < len("u0000") || text[0] != 'u' {
-		return 0, false
-	}
-	code, err := strconv.ParseUint(string(text[1:5]), 16, 16)
-	return rune(code), err == nil
-}
-
-func isDigit(b byte) bool { return '0' <= b && b <= '9' }
-
-// atoi is for digits that a pattern has matched; anything else is zero.
-func atoi(digits string) int {
-	n, _ := strconv.Atoi(digits)
-	return n
-}
-
-func hasAnyPrefix(text string, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(text, prefix) {
-			return true
-		}
-	}
-	return false
-}
-
-func containsAny(text string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			return true
-		}
-	}
-	return false
-}
-
-func indentOf(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }

@@ -41,7 +41,7 @@ func neighbours(lines []line, from, step int) []string {
 	return texts
 }
 
-var encodedData = pattern(`^[A-Za-z0-9+/=_-]{16,}$`)
+var encodedData = pattern(`^[A-Za-z0-9+/_-]{16,}=*$`)
 
 func presentable(texts []string) []string {
 	var shown []string

@@ -14,12 +14,11 @@ func (p *parser) readDocument(index int) int {
 	if lines[0].shape < opener {
 		return 0
 	}
-	if n := p.readCSV(lines); n > 0 {
-		return n
-	}
 	switch {
 	case lines[0].shape == free:
 		return p.readEncoded(lines)
+	case isCSVHeading(lines[0].text):
+		return p.readCSV(lines)
 	case isPowerShellField(lines[0].text) && !opensYAML(text):
 		return p.readEventList(lines)
 	case opensUserData(text):

@@ -12,7 +12,12 @@ type Evidence struct {
 	Records []Record
 	Logs    []Log
 	Unread  []Unread
+
+	derived derivations
 }
+
+// derivations holds what rules have worked out from the rest.
+type derivations map[any]any
 
 // Log describes one log that was looked for, whether or not any of its records were kept.
 type Log struct {

@@ -40,6 +40,8 @@ type header struct {
 
 func (h *header) stamped() bool { return h.format != plain }
 
+func (h *header) isClipped() bool { return h.inner.IsZero() && h.pod == "" && h.format <= klog }
+
 // maxWrappers exceeds kubectl's prefix round a CRI line round a JSON record round a klog line.
 const maxWrappers = 6
 
@@ -210,7 +212,7 @@ func (h *header) cutLabel(text string) (string, bool) {
 func (h *header) cutKlog(text string) (string, bool) {
 	before, after, found := strings.Cut(head(text), ".go:")
 	bracket := strings.TrimLeft(after, "0123456789")
-	if !found || bracket == after || !strings.HasPrefix(bracket, "]") {
+	if !found || bracket == after || !strings.HasPrefix(bracket, "]") || opensJSON(text) {
 		return "", false
 	}
 	body := strings.TrimPrefix(text[len(head(text))-len(bracket)+1:], " ")

@@ -46,7 +46,7 @@ func (h *header) cutJSON(text string) (string, bool) {
 }
 
 // headerKeys are the members of a JSON record that are not part of its message.
-var headerKeys = []string{"level", "severity", "ts", "time", "timestamp", "@timestamp", "caller", "stacktrace", "v", "commit"}
+var headerKeys = []string{"level", "severity", "ts", "time", "timestamp", "@timestamp", "caller", "logger", "stacktrace", "v", "commit"}
 
 // readJSON takes the header out of a JSON record, and returns its message and other members.
 func (h *header) readJSON(record *loose.Value) (string, bool) {

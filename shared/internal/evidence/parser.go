@@ -48,7 +48,7 @@ type message struct {
 
 func (p *parser) parse(lines []line) {
 	p.lines = cleanLines(lines)
-	wrapping := measure(p.lines)
+	wrapping := measure(p.lines, p.phrases)
 	for i := 0; i < len(p.lines); {
 		if p.lines[i].shape == blank {
 			p.endBlock(i)

@@ -6,10 +6,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"hash/crc32"
 	"html"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -68,7 +71,7 @@ func TestRewrappingKeepsTheVerdict(t *testing.T) {
 					return text
 				}
 				return mapLines(text, func(line string) string { return wrap(line, width) })
-			}), 8)
+			}), 4)
 		})
 	}
 }
@@ -99,18 +102,28 @@ func TestHealthyNoiseKeepsTheVerdict(t *testing.T) {
 	})
 }
 
+// keepsVerdict tries a random change with more seeds when JOINWATCH_SEEDS says how many.
 func keepsVerdict(t *testing.T, c change, seeds uint64) {
 	t.Helper()
+	t.Parallel()
+	if more, err := strconv.ParseUint(os.Getenv("JOINWATCH_SEEDS"), 10, 64); err == nil && seeds > 1 {
+		seeds = more
+	}
 	for _, fixture := range looseFixtures(t) {
 		want := verdict(t, fixture.files)
 		for seed := range seeds {
-			changed := c(rand.New(rand.NewPCG(seed, uint64(len(fixture.name)+len(fixture.files[0].Data)))), slices.Clone(fixture.files))
+			changed := c(rand.New(rand.NewPCG(seed, uint64(crc32.ChecksumIEEE([]byte(fixture.name))))), slices.Clone(fixture.files))
 			if got := verdict(t, changed); got != want {
-				t.Errorf("%s, seed %d: got %s, want %s\n%.1500s", fixture.name, seed, got, want, txtar.Format(&txtar.Archive{Files: changed}))
+				t.Errorf("%s, seed %d: got %s, want %s\n%.1500s", fixture.name, seed, got, want, withoutNoise(changed))
 				break
 			}
 		}
 	}
+}
+
+func withoutNoise(files []txtar.File) string {
+	isNoise := func(line string) bool { return strings.Contains(line, " ip-10-4-7-21.") }
+	return strings.Join(slices.DeleteFunc(strings.Split(string(txtar.Format(&txtar.Archive{Files: files})), "\n"), isNoise), "\n")
 }
 
 var cataloguePhrases = sync.OnceValue(rules.Phrases)

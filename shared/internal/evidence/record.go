@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence/internal/phrase"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
 )
 
 // Program is the emitter of a record.
@@ -68,6 +69,7 @@ type Record struct {
 
 	before, after []string // neighbouring lines, not yet redacted
 
+	failure *fault.Fault
 	folded  string
 	phrases *phrase.Set // those that the scan looked for,
 	found   []int       // and the IDs of those that it found here
@@ -84,6 +86,14 @@ func (r *Record) Has(text string) bool {
 		r.folded = Fold(r.Text)
 	}
 	return strings.Contains(r.folded, Fold(text))
+}
+
+// Fault returns how the call that the record tells of failed. Many rules ask, so it is worked out once.
+func (r *Record) Fault() fault.Fault {
+	if r.failure == nil {
+		r.failure = new(fault.Parse(r.Text))
+	}
+	return *r.failure
 }
 
 // Before reports whether r is known to be earlier than other: by time where both have one,

@@ -60,9 +60,13 @@ func (s *sieve) sift(text io.Reader) (lines []line, count int, err error) {
 		from := s.spanAt(done)
 		to := max(from, s.spanAt(filled-lookAhead))
 		if inHead {
-			end := min(to, from+maxHeadRows-len(s.whole))
+			end := min(to, from+max(maxHeadRows-len(s.whole), 0))
+			inHead = s.offset < maxDocument && end == to && !s.inLog(end)
+			if !inHead && end > from {
+				_, end = s.messageAround(end - 1)
+			}
 			s.whole = s.copyOut(s.whole, from, end)
-			inHead = s.offset < maxDocument && len(s.whole) < maxHeadRows && !s.inLog(end)
+			to = max(to, min(end, len(s.spans)-1))
 			from = end
 		}
 		if from < to {
@@ -80,7 +84,8 @@ func (s *sieve) sift(text io.Reader) (lines []line, count int, err error) {
 		s.offset += int64(kept.start)
 	}
 	if len(s.spans) > 0 {
-		s.whole = s.copyOut(s.whole, s.spanAt(max(done, filled-lookAhead)), len(s.spans))
+		last, _ := s.messageAround(min(s.spanAt(filled-lookAhead), len(s.spans)-1))
+		s.whole = s.copyOut(s.whole, last, len(s.spans))
 		count = s.spans[len(s.spans)-1].number
 	}
 	return s.lines(), count, nil

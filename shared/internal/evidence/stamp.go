@@ -27,7 +27,7 @@ var (
 	// 6/24/2022 12:04:06 PM, 24/06/2022 12:04:06, 24.06.2022 12:04:06
 	windowsTime = pattern(`^(\d{1,2})([/.])(\d{1,2})[/.](\d{4}),? +(\d{1,2}):(\d\d)(?::(\d\d))?(?: *([AP]M))?`)
 	// [   11.842376], and the same less its first characters
-	uptime = pattern(`^\[? *\d+\.\d{6}\] ?`)
+	uptime = pattern(`^(?:\[ *\d+\.\d+| *\d+\.\d{6})\] ?`)
 )
 
 // cutStamp reads the time at the start of text. The stamp is zero where the time is recognisable

@@ -117,14 +117,16 @@ func csvColumns(text string) ([]string, rune) {
 	return nil, 0
 }
 
+func isCSVHeading(text string) bool {
+	columns, _ := csvColumns(text)
+	return columns != nil
+}
+
 // readCSV reads what Export-Csv, Event Viewer and CloudWatch Logs save.
 func (p *parser) readCSV(lines []line) int {
 	columns, separator := csvColumns(lines[0].text)
-	if columns == nil {
-		return 0
-	}
 	end := 1
-	for inQuotes := false; end < len(lines) && (inQuotes || strings.ContainsRune(lines[end].text, separator)); end++ {
+	for inQuotes := false; end < len(lines) && (inQuotes || strings.HasPrefix(lines[end].text, `"`) || strings.ContainsRune(lines[end].text, separator)); end++ {
 		inQuotes = inQuotes != (strings.Count(lines[end].text, `"`)%2 == 1)
 	}
 	rows := csv.NewReader(strings.NewReader(joinLines(lines[1:end])))
