@@ -73,6 +73,11 @@ func (p progress) cancels(stage rules.Stage, fault *evidence.Record) bool {
 		return true
 	}
 	return slices.ContainsFunc(p.markers, func(m rules.Marker) bool {
+		const longestRetry = 30 * time.Second
+		ownFault := fault.Program == evidence.Kubelet || fault.Program == evidence.UnknownProgram
+		if m.Attempt && ownFault && (fault.Time.IsZero() || m.Record.Time.Sub(fault.Time) < longestRetry) {
+			return false
+		}
 		return !m.Hint && covers(m.Passed, stage) && succeeds(m.Record, fault)
 	})
 }

@@ -66,7 +66,7 @@ func whereToLook(stage rules.Stage) string {
 
 // narrowingSteps lists, for a broad cause, the narrower ones that the configuration could show.
 func narrowingSteps(e *evidence.Evidence, cause *candidate, known rules.Facts) []string {
-	if e.Subject.Kind != "" && len(e.Unread) == 0 {
+	if e.Subject.Kind != "" && len(e.Unread) == 0 || slices.ContainsFunc(cause.Proof, func(q rules.Quotation) bool { return q.Line == 0 }) {
 		return nil // it has been read, and showed none
 	}
 	var narrower []string

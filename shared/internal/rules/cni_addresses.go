@@ -38,7 +38,7 @@ var subnetIPsExhausted = &Rule{
 	},
 	Signs: []Sign{
 		// EC2's answer to ipamd. RunInstances has the same code with other words.
-		{Any: []string{"InsufficientFreeAddressesInSubnet"}, Where: saidByIPAMD},
+		{Any: []string{"InsufficientFreeAddressesInSubnet"}, Where: func(r *evidence.Record) bool { return saidByIPAMD(r) || r.Has("branch ENI") }},
 		{Any: []string{"The specified subnet does not have enough free addresses"}, Unless: []string{"Launching", "RunInstances", "Fleet"}},
 		// ipamd, pkg/ipamd/ipamd.go.
 		{Any: []string{"subnet doesn't seem to have enough IPs"}, Confidence: Likely},
@@ -55,7 +55,8 @@ func inspectPodSubnet(e *evidence.Evidence) []Finding {
 	free := subnet.AvailableIPAddressCount
 	detail := fmt.Sprintf("%s (%s) has %d free addresses.", subnet.SubnetID, subnet.AvailabilityZone, free)
 	facts, proof := Facts{Subnet: subnet.SubnetID}, cite(e.Subnets.Origin, fmt.Sprintf("%s AvailableIpAddressCount: %d", subnet.SubnetID, free))
-	if starved := podGotNoAddress.last(e); starved != nil {
+	// Short of a whole interface's worth, ipamd still takes single addresses while there are any.
+	if starved := podGotNoAddress.last(e); starved != nil && (free <= 1 || cniEnables(e, "ENABLE_PREFIX_DELEGATION")) {
 		return observed(detail, facts, quote(starved), proof)
 	}
 	// An old node may hold all the addresses it needs; a new one has yet to get them.
@@ -195,6 +196,9 @@ var maxPodsTooHigh = &Rule{
 	AfterReady: true, Transient: true,
 }
 
+// The VPC resource controller says it of every such node, whether or not a pod there needs a trunk.
+var trunkUnsupported = Sign{Any: []string{"is not supported for trunk interface"}, Confidence: Possible}
+
 var trunkENIMissing = &Rule{
 	ID: "trunk-eni-missing", Stage: CNI, Title: "the node has no trunk interface for pod security groups",
 	Explanation: "A pod with a SecurityGroupPolicy needs a branch of the node's trunk interface. EKS attaches one only to supported " +
@@ -210,10 +214,13 @@ var trunkENIMissing = &Rule{
 		}
 	},
 	Signs: []Sign{
-		// ipamd, pkg/ipamd/rpc_handler.go and ipamd.go.
-		{Any: []string{"No trunk ENI found", "No trunk ENI Link Index found", "No slot available for a trunk ENI"}},
+		// ipamd, pkg/ipamd/ipamd.go and rpc_handler.go. A pod may also arrive just before the trunk does.
+		{Any: []string{"No slot available for a trunk ENI"}},
+		{Any: []string{"No trunk ENI found", "No trunk ENI Link Index found"}, Confidence: Likely},
 		// The scheduler; the VPC resource controller, as a Node event.
 		{Any: []string{"Insufficient vpc.amazonaws.com/pod-eni", "NodeTrunkFailedInit"}, Confidence: Likely},
 	},
+	Reads:     []Sign{trunkUnsupported},
+	Inspect:   func(e *evidence.Evidence) []Finding { return unlessLive(e, trunkUnsupported) },
 	ClearedBy: []string{"NodeTrunkInitiated"}, AfterReady: true, Transient: true,
 }

@@ -87,6 +87,7 @@ var eniConfigNotSelected = &Rule{
 			Facts{}, cite(e.DaemonSets.Origin, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG=true"))
 	},
 	Refines: []ID{"eniconfig-missing"}, Explains: []ID{"eniconfig-invalid"},
+	Transient: true, // the label may come from a controller, after ipamd's first try
 }
 
 var eniConfigInvalid = &Rule{
@@ -104,7 +105,7 @@ var eniConfigInvalid = &Rule{
 		// EC2's answers to CreateNetworkInterface and AttachNetworkInterface.
 		{Any: []string{
 			"InvalidSubnetID", "InvalidSubnet.NotFound", "InvalidGroup.NotFound", "InvalidGroupId.Malformed", "InvalidSecurityGroupID",
-			"belong to different networks", "not in the same availability zone",
+			"belong to different networks", "not in the same availability zone", "must contain the parameter subnetId",
 		}, Where: saidByIPAMD},
 		// ipamd, pkg/ipamd/ipamd.go. It follows every other failure to create an interface too.
 		{Any: []string{"Failed to attach any ENIs for custom networking"}, Confidence: Possible},

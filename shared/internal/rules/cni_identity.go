@@ -172,7 +172,11 @@ var irsaTrustInvalid = &Rule{
 		return fix
 	},
 	// STS, AssumeRoleWithWebIdentity: AccessDenied and InvalidIdentityToken.
-	Signs:    []Sign{{Any: []string{"Not authorized to perform sts:AssumeRoleWithWebIdentity", "Incorrect token audience"}}},
+	Signs: []Sign{
+		{Any: []string{"Not authorized to perform sts:AssumeRoleWithWebIdentity", "Incorrect token audience"}},
+		{Any: []string{"WebIdentityErr", "AssumeRoleWithWebIdentity"}, All: []string{"AccessDenied"}, Confidence: Likely},
+		{Any: []string{"WebIdentityErr", "AssumeRoleWithWebIdentity"}, All: []string{"Request ARN is invalid"}},
+	},
 	Describe: describeIRSA,
 	Inspect: func(e *evidence.Evidence) []Finding {
 		if !usesLocalIRSARole(e) {
@@ -268,7 +272,8 @@ var podCredentialsUnreachable = &Rule{
 		return stopsAWSNode(e, "aws-node uses Pod Identity, and the cluster has no Pod Identity agent.",
 			Facts{Resource: string(identity.Source)}, cite(e.PodIdentityAssociations.Origin, cmp.Or(identity.RoleARN, identity.ServiceAccount)))
 	},
-	Explains: []ID{"cni-ec2-api-unreachable", "cni-iam-permission-missing"},
+	Explains:  []ID{"cni-ec2-api-unreachable", "cni-iam-permission-missing"},
+	Transient: true, // the Pod Identity agent may start after aws-node
 }
 
 var cniRBACDenied = &Rule{

@@ -15,6 +15,12 @@ import (
 // podPlacementTime is ample for the DaemonSet controller to put a pod on a new Node.
 const podPlacementTime = 90 * time.Second
 
+// kubectl.
+var (
+	systemNamespaceEmpty = Sign{Any: []string{"No resources found in kube-system namespace"}}
+	allNamespacesEmpty   = Sign{Any: []string{"No resources found"}, Unless: []string{"namespace"}, Given: []string{"get pods -A", "get po -A", "get pods --all-namespaces", "get ds -A"}}
+)
+
 var cniNotInstalled = &Rule{
 	ID: "cni-not-installed", Stage: CNI, Title: "the cluster has no CNI",
 	Explanation: "A node stays NotReady until a CNI writes its configuration. A cluster made without the default add-ons has none, " +
@@ -28,6 +34,7 @@ var cniNotInstalled = &Rule{
 	},
 	// kubectl.
 	Signs: []Sign{{Any: []string{"daemonsets.apps aws-node not found", "daemonsets.extensions aws-node not found"}, Confidence: Likely}},
+	Reads: []Sign{systemNamespaceEmpty, allNamespacesEmpty, cniAbsent},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		if slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return mayBeCNI(d.Metadata.Name) }) ||
 			slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
@@ -67,12 +74,15 @@ func noCNIListed(e *evidence.Evidence) []Finding {
 	_, proxySet := findDaemonSet(e, "kube-proxy")
 	notReady := slices.ContainsFunc(nodes, func(n resource.Node) bool { return n.Condition("Ready").Status == "False" })
 	dns := slices.IndexFunc(e.Pods.Value, func(p resource.Pod) bool {
-		return (strings.HasPrefix(p.Metadata.Name, "coredns-") || strings.HasPrefix(p.Metadata.Name, "kube-dns-")) && p.Status.Phase == "Pending"
+		return (strings.HasPrefix(p.Metadata.Name, "coredns-") || strings.HasPrefix(p.Metadata.Name, "kube-dns-")) &&
+			p.Status.Phase == "Pending" && !waitingFor(p, "ContainerCreating", "ImagePullBackOff", "ErrImagePull")
 	})
-	switch {
+	switch nothingListed := cmp.Or(systemNamespaceEmpty.last(e), allNamespacesEmpty.last(e)); {
 	case e.Subject.Kind != "" || slices.ContainsFunc(nodes, resource.Node.Ready):
 	case dns >= 0 && (proxyPod || notReady && len(e.Pods.Value) > 1 && e.Pods.Value[dns].Metadata.Namespace != ""):
 		return configured("CoreDNS is waiting, and no pod in the listing is a CNI.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[dns].Metadata.Name))
+	case nothingListed != nil && (notReady || cniAbsent.last(e) != nil):
+		return configured("The listing of kube-system is empty.", Facts{}, quote(nothingListed))
 	case proxySet && notReady && e.DaemonSets.Presence == resource.Partial:
 		return configured("No DaemonSet in the listing is a CNI.", Facts{}, cite(e.DaemonSets.Origin, "kube-proxy"))
 	}

@@ -161,7 +161,8 @@ var cniInstallFailed = &Rule{
 			"Failed to install binaries", "Failed to install CNI binaries", "Failed to get primary MAC from IMDS", "Failed to configure system parameters",
 			"Failed to configure IPv6 settings", "Failed to set rp_filter", "Failed to enable tcp_early_demux", "Failed to disable tcp_early_demux",
 			"Failed to generate 10-awsconflist", "Failed to copy aws-cni", "Failed to copy 10-aws.conflist", "cannot stat /proc/sys/net/ipv4/tcp_early_demux",
-			"cannot create regular file /host/opt/cni/bin", "cannot remove /host/opt/cni/bin", "RPF check: open /proc/sys",
+			"cannot create regular file /host/opt/cni/bin", "cannot create regular file /host/etc/cni/net.d",
+			"cannot remove /host/opt/cni/bin", "RPF check: open /proc/sys",
 		}},
 		// libcni, pkg/invoke/find.go.
 		{Any: []string{"failed to find plugin"}, All: []string{"cni/bin"}, Confidence: Likely},
@@ -193,6 +194,15 @@ func killedForMemory(status resource.ContainerStatus) bool {
 		func(state *resource.StateDetail) bool { return state != nil && state.Reason == "OOMKilled" })
 }
 
+var policyAgentSigns = []Sign{
+	// The CNI plugin, cmd/routed-eni-cni-plugin/cni.go.
+	{Any: []string{"failed to setup network policy", "Failed to setup default network policy"}},
+	// The agent, main.go and pkg/ebpf/bpf_client.go.
+	{Any: []string{"unable to create controller PolicyEndpoints", "failed to wait for policyendpoint caches to sync", "Failed to recover the BPF state"}, Confidence: Likely},
+	// The kubelet, kuberuntime_manager.go.
+	{Any: []string{"restarting failed container aws-eks-nodeagent", "restarting failed container=aws-eks-nodeagent"}, Confidence: Possible},
+}
+
 var networkPolicyAgentDown = &Rule{
 	ID: "network-policy-agent-down", Stage: CNI, Title: "the VPC CNI's network policy agent is down",
 	Explanation: "The CNI plugin tells aws-eks-nodeagent, the second container of aws-node, about each new pod. While that container " +
@@ -200,14 +210,7 @@ var networkPolicyAgentDown = &Rule{
 	Link: "https://docs.aws.amazon.com/eks/latest/userguide/network-policies-troubleshooting.html",
 	Fix: lookAt("Read why the agent exits. It needs kernel 5.10 or later, the PolicyEndpoint CRD, and ports 8162 and 8163 free on the host.",
 		"kubectl logs -n kube-system -l k8s-app=aws-node -c aws-eks-nodeagent --previous"),
-	Signs: []Sign{
-		// The CNI plugin, cmd/routed-eni-cni-plugin/cni.go.
-		{Any: []string{"failed to setup network policy", "Failed to setup default network policy"}},
-		// The agent, main.go and pkg/ebpf/bpf_client.go.
-		{Any: []string{"unable to create controller PolicyEndpoints", "failed to wait for policyendpoint caches to sync", "Failed to recover the BPF state"}, Confidence: Likely},
-		// The kubelet, kuberuntime_manager.go.
-		{Any: []string{"restarting failed container aws-eks-nodeagent", "restarting failed container=aws-eks-nodeagent"}, Confidence: Possible},
-	},
+	Reads: policyAgentSigns,
 	Inspect: func(e *evidence.Evidence) []Finding {
 		pod, _ := findPod(e, "aws-node")
 		statuses := pod.Status.ContainerStatuses
@@ -217,7 +220,7 @@ var networkPolicyAgentDown = &Rule{
 			return c.Name == "aws-eks-nodeagent" && !c.Ready && c.RestartCount > 1
 		})
 		if !ipamdUp || !agentDown {
-			return nil
+			return unlessLive(e, policyAgentSigns...)
 		}
 		return observed("ipamd is ready, and aws-eks-nodeagent keeps restarting.", Facts{}, cite(e.Pods.Origin, "aws-eks-nodeagent"))
 	},

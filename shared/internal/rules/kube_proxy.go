@@ -148,6 +148,9 @@ var kubeProxyRulesFailed = &Rule{
 			"can't use the IPVS proxier", "IPVS proxier will not be used because", "unable to create proxier", "iptables is not available on this host",
 			"Failed to ensure that filter chain", "Failed to ensure that nat chain", "Failed to make sure ip set",
 		}, Programs: kubeProxyAlone},
+		{Any: []string{"iptables-restore v1.", "ip6tables-restore v1."}, Programs: kubeProxyAlone, Confidence: Likely, Where: func(r *evidence.Record) bool {
+			return r.Has("Couldn't load") || r.Has("unknown option") || r.Has("unable to initialize table")
+		}},
 		{Any: []string{"can't initialize iptables table", "Failed to execute iptables-save"}, Where: fromKubeProxy},
 	},
 	Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-not-running", "kube-proxy-race"}, Transient: true, AfterReady: true,
@@ -171,6 +174,7 @@ var kubeProxyRBACDenied = &Rule{
 	Signs: []Sign{
 		{Any: []string{"serviceaccount:kube-system:kube-proxy cannot", "system:kube-proxy cannot"}, Unless: []string{"resource events"}},
 		{Any: []string{"Failed to list", "Failed to watch"}, Faults: []fault.Kind{fault.Unauthenticated, fault.Forbidden}, Unless: []string{"system:node:"}, Where: fromKubeProxy},
+		{Any: []string{"EndpointSlice: Unauthorized"}, All: []string{"informers/factory.go"}, Programs: kubeProxyAlone, Confidence: Likely},
 		{Any: []string{"Failed to retrieve node info"}, Faults: []fault.Kind{fault.Unauthenticated}},
 		{Any: []string{"invalid configuration:"}, Where: fromKubeProxy, Confidence: Likely},
 	},

@@ -8,6 +8,9 @@ type Marker struct {
 	// Hint marks a message that a crash loop or a pasted status prints as well. It says where to
 	// look, and cancels nothing.
 	Hint bool
+	// Attempt marks a call that the kubelet repeats between its own failures, so that it cancels
+	// one of those only when it comes well after it.
+	Attempt bool
 	// Success marks the sign of a working node that a healthy verdict needs.
 	Success bool
 	// Record is the newest such message, and Quotation its text.
@@ -20,15 +23,18 @@ type Marker struct {
 // The kubelet, kubelet_node_status.go.
 var becameReady = []string{"event=NodeReady", "Recording NodeReady event", "status is now: NodeReady", "Fast updating node status as it just became ready"}
 
+// The kubelet: kubelet_node_status.go, the lease controller and volume/csi/csi_plugin.go.
+var kubeletCallFailed = []string{"Unable to register node", "Failed to ensure lease exists", "Failed to contact API server when waiting for CSINode"}
+
 var markers = []Marker{
 	// cloud-init, cmd/main.py; nodeadm, cmd/nodeadm/init/init.go; AL2's bootstrap.sh.
 	{Passed: Launch, Hint: true, sign: Sign{Any: []string{"Cloud-init v.", "Loading configuration..", "[eks-bootstrap] INFO: starting"}}},
 	// The same two, as they hand over to the kubelet; the kubelet, cmd/kubelet/app/server.go.
 	{Passed: Boot, Hint: true, sign: Sign{Any: []string{"Running daemons", "INFO: complete!", "Started kubelet"}}},
 	// The kubelet, kubelet_node_status.go: it has read its configuration and is calling the API server.
-	{Passed: Boot, sign: Sign{Any: []string{"Attempting to register node", "Unable to register node"}}},
+	{Passed: Boot, Attempt: true, sign: Sign{Any: append([]string{"Attempting to register node"}, kubeletCallFailed...)}},
 	// Whatever the API server answers, the path to it is open.
-	{Passed: Network, sign: Sign{Any: []string{"Unable to register node"}, All: []string{"Unauthorized"}, Unless: []string{"UnauthorizedOperation"}}},
+	{Passed: Network, sign: Sign{Any: kubeletCallFailed, All: []string{"Unauthorized"}, Unless: []string{"UnauthorizedOperation"}}},
 	{Passed: Auth, sign: Sign{Any: []string{"Unable to register node"}, All: []string{"is forbidden"}, Unless: []string{"system:anonymous"}}},
 	// The kubelet, kubelet_node_status.go; kubeadm, cmd/join.go.
 	{Passed: Register, sign: Sign{Any: []string{"Successfully registered node", "This node has joined the cluster"}}},

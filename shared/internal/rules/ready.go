@@ -81,6 +81,9 @@ var pressureSigns = []Sign{
 		"node had condition: [MemoryPressure", "node had condition: [PIDPressure",
 	}},
 	{Any: []string{"System OOM encountered", "taint {node.kubernetes.io/memory-pressure", "taint {node.kubernetes.io/pid-pressure"}, Confidence: Likely},
+	// The kernel, mm/oom_kill.c; the Go runtime, when clone fails with EAGAIN.
+	{Any: []string{"Out of memory: Kill"}, Unless: []string{"cgroup"}, Confidence: Likely},
+	{Any: []string{"failed to create new OS thread"}, All: []string{"errno=11"}, Confidence: Likely},
 }
 
 var nodeResourcePressure = &Rule{
@@ -101,6 +104,9 @@ var nodeResourcePressure = &Rule{
 var deviceSigns = []Sign{
 	// Karpenter, nodeclaim/lifecycle/initialization.go.
 	{Any: []string{"was requested but not registered"}},
+	{Any: []string{"of resource nvidia.com/gpu, but found 0", "of resource aws.amazon.com/neuron, but found 0"}},
+	// NVIDIA's kernel module.
+	{Any: []string{"NVRM:"}, All: []string{"is not supported by"}},
 	// NVIDIA's device plugin, cmd/nvidia-device-plugin.
 	{Any: []string{
 		"Failed to initialize NVML", "could not load NVML library", "Incompatible platform detected", "Incompatible strategy detected",
@@ -147,6 +153,8 @@ var servingCertificateSigns = []Sign{
 	// The kubelet, pkg/kubelet/kubelet.go. Every node says it until its request is signed.
 	{Any: []string{"no serving certificate available for the kubelet"}, AtLeast: 5},
 	{Any: []string{"no serving certificate available for the kubelet"}, Confidence: Likely},
+	// client-go, util/certificate/certificate_manager.go, after 15 minutes.
+	{Any: []string{"Certificate request was not signed"}, Unless: []string{"kube-apiserver-client"}, Confidence: Likely},
 	// The API server or metrics-server, calling the kubelet.
 	{Any: []string{"remote error: tls: internal error"}, All: []string{":10250"}},
 	{Any: []string{"error dialing backend: remote error: tls: internal error"}},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
 const (
@@ -21,16 +22,12 @@ func taintReported(keys ...string) Sign {
 	}}
 }
 
-// stuckTaint finds a start-up taint that has outstayed its time. Unless its owner runs elsewhere,
-// it is to be expected on a node that is not Ready, and proves nothing there.
-func stuckTaint(e *evidence.Evidence, sign Sign, after time.Duration, ownerRunsOnNode bool) []Finding {
+// stuckTaint finds a start-up taint that has outstayed its time.
+func stuckTaint(e *evidence.Evidence, sign Sign) []Finding {
 	nodes, origin := nodesIn(e)
 	for _, node := range nodes {
-		if ownerRunsOnNode && node.Condition("Ready").Status != "" && !node.Ready() {
-			return nil
-		}
 		for _, taint := range node.StartupTaints() {
-			if slices.ContainsFunc(sign.Any, (&evidence.Record{Text: taint.Key}).Has) && (e.Subject.Kind == "" || nodeOlderThan(e, after)) {
+			if slices.ContainsFunc(sign.Any, (&evidence.Record{Text: taint.Key}).Has) && (e.Subject.Kind == "" || nodeOlderThan(e, settlingTime)) {
 				return observed("The Node still has the taint "+taint.Key+".", Facts{Node: node.Metadata.Name, Resource: taint.Key}, cite(origin, taint.Key))
 			}
 		}
@@ -52,7 +49,7 @@ var cloudProviderUninitialized = &Rule{
 	}},
 	Reads: []Sign{taintReported(uninitializedTaint)},
 	Inspect: func(e *evidence.Evidence) []Finding {
-		return stuckTaint(e, taintReported(uninitializedTaint), settlingTime, false)
+		return stuckTaint(e, taintReported(uninitializedTaint))
 	},
 	ClearedBy: []string{"Successfully initialized node"},
 	Transient: true, AfterReady: true,
@@ -72,7 +69,7 @@ var karpenterNotRegistered = &Rule{
 	}}},
 	Reads: []Sign{taintReported(unregisteredTaint)},
 	Inspect: func(e *evidence.Evidence) []Finding {
-		return stuckTaint(e, taintReported(unregisteredTaint), settlingTime, false)
+		return stuckTaint(e, taintReported(unregisteredTaint))
 	},
 	Transient: true, AfterReady: true,
 }
@@ -97,11 +94,20 @@ var startupTaintStuck = &Rule{
 	Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint"}, Confidence: Likely}},
 	Reads: []Sign{agentTaint},
 	Inspect: func(e *evidence.Evidence) []Finding {
-		// The owner's image has to be pulled first, and that can start only once the CNI is up.
-		findings := stuckTaint(e, agentTaint, 2*settlingTime, true)
+		// The owner runs on the node, so it cannot start before the node is Ready and may be slow after.
+		nodes, _ := nodesIn(e)
+		if slices.ContainsFunc(nodes, func(n resource.Node) bool {
+			return len(n.StartupTaints()) > 0 && n.Condition("Ready").Status != "" && !n.Ready()
+		}) {
+			return nil
+		}
+		const slowestOwner = 15 * time.Minute
+		findings := stuckTaint(e, agentTaint)
 		for i, finding := range findings {
 			if finding.Last != nil {
 				findings[i].Facts.Resource = agentTaintName.find(finding.Last.Text)
+			} else if e.Subject.Kind != "" && !nodeOlderThan(e, slowestOwner) {
+				findings[i].Confidence = Likely
 			}
 		}
 		return findings

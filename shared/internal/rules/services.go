@@ -41,7 +41,7 @@ var (
 	// kube-proxy, pkg/proxy/servicechangetracker.go (service.go before 1.30) and config/config.go.
 	serviceIPProgrammed = Sign{Any: []string{
 		"Adding new service port default/kubernetes", "Adding new service port portName=default/kubernetes",
-		"Caches are synced for service config", "Caches are synced controller=service config",
+		"Caches are synced for service config", "Caches are synced controller=service config", "Starting service config controller",
 	}}
 )
 
@@ -127,7 +127,13 @@ func inspectRace(e *evidence.Evidence) []Finding {
 // kubeProxyReadyAt says when kube-proxy first knew the Services, or failing that when it started.
 func kubeProxyReadyAt(e *evidence.Evidence) (time.Time, Quotation) {
 	if records := serviceIPProgrammed.find(e); len(records) > 0 {
-		r := records[max(0, slices.IndexFunc(records, func(r *evidence.Record) bool { return r.Has("default/kubernetes") }))]
+		r := records[0]
+		// A kube-proxy that cannot reach the API server starts too, so prefer the lines that follow a listing.
+		for _, telling := range []string{"Caches are synced", "default/kubernetes"} {
+			if i := slices.IndexFunc(records, func(r *evidence.Record) bool { return r.Has(telling) }); i >= 0 {
+				r = records[i]
+			}
+		}
 		return r.Time, quote(r)
 	}
 	if pod, ok := findPod(e, "kube-proxy"); ok && pod.Ready() && restartsOf(pod) == 0 {
@@ -140,10 +146,14 @@ func kubeProxyReadyAt(e *evidence.Evidence) (time.Time, Quotation) {
 	return time.Time{}, Quotation{}
 }
 
-// bootstrap.sh on AL2, when it is not told the service range.
-var clusterDNSGuessed = Sign{Any: []string{"Will set DNS_CLUSTER_IP as"}}
-
-var guessedAddress = pattern(`DNS_CLUSTER_IP as\W+([\d.]+\d)`)
+var (
+	// bootstrap.sh on AL2, when it is not told the service range; and a pod's resolv.conf with one of its two guesses.
+	clusterDNSGuessed = Sign{Any: []string{"Will set DNS_CLUSTER_IP as", "nameserver 10.100.0.10", "nameserver 172.20.0.10"}}
+	guessedAddress    = pattern(`(?:DNS_CLUSTER_IP as|nameserver)\W+([\d.]+\d)`)
+	// A row of "kubectl get services".
+	clusterDNSListed = Sign{Any: []string{"kube-dns ClusterIP"}}
+	listedAddress    = pattern(`kube-dns ClusterIP ([\d.]+\d)`)
+)
 
 var serviceCIDRWrong = &Rule{
 	ID: "service-cidr-wrong", Stage: Services, Title: "the node has the wrong address for cluster DNS",
@@ -157,10 +167,15 @@ var serviceCIDRWrong = &Rule{
 			Commands: []string{command("aws eks describe-cluster --name %s --query cluster.kubernetesNetworkConfig", cmp.Or(f.Cluster, "CLUSTER"))},
 		}
 	},
-	Reads: []Sign{clusterDNSGuessed},
+	Reads: []Sign{clusterDNSGuessed, clusterDNSListed},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		services, err := netip.ParsePrefix(e.Cluster.Value.NetworkConfig.ServiceIPv4CIDR)
 		resolver, derived, proof := clusterDNSOf(e)
+		if row := clusterDNSListed.last(e); err != nil && row != nil && derived {
+			if actual := listedAddress.find(row.Text); actual != "" && resolver.IsValid() && actual != resolver.String() {
+				return configured(fmt.Sprintf("Pods are told to resolve names at %s, and cluster DNS is at %s.", resolver, actual), Facts{}, proof, quote(row))
+			}
+		}
 		if err != nil || !resolver.Is4() || services.Contains(resolver) || resolver.IsLinkLocalUnicast() || e.Instance.Value.Platform == "windows" {
 			return nil
 		}

@@ -12,6 +12,11 @@ import (
 // cause. The Fix of each is the next thing to look at; the Stage is empty where it could be any.
 func Symptoms() []*Rule { return symptoms }
 
+// The kubelet, kubelet.go and dockershim's cni.go; containerd, cri/server/status.go.
+var cniAbsent = Sign{Any: []string{
+	"NetworkPluginNotReady", "cni plugin not initialized", "cni config uninitialized", "no network config found in", "No networks found in",
+}}
+
 var symptoms = []*Rule{
 	{
 		ID: "kubelet-exited", Stage: Boot, Title: "the kubelet is not running",
@@ -43,6 +48,9 @@ var symptoms = []*Rule{
 			{Any: []string{".internal not found"}, Programs: []evidence.Program{evidence.Kubelet}},
 		},
 		Inspect: func(e *evidence.Evidence) []Finding {
+			if e.Nodes.Presence == resource.Partial && len(e.Nodes.Value) == 0 {
+				return observed("The cluster has no Nodes.", Facts{}, cite(e.Nodes.Origin, "No resources found"))
+			}
 			if e.Node.Presence != resource.Absent || e.Subject.Kind != resource.SubjectInstance {
 				return nil
 			}
@@ -88,10 +96,7 @@ var symptoms = []*Rule{
 	},
 	{
 		ID: "cni-not-initialized", Stage: CNI, Title: "the node has no CNI configuration",
-		// The kubelet, kubelet.go and dockershim's cni.go; containerd, cri/server/status.go.
-		Signs: []Sign{{Any: []string{
-			"NetworkPluginNotReady", "cni plugin not initialized", "cni config uninitialized", "no network config found in", "No networks found in",
-		}}},
+		Signs: []Sign{cniAbsent},
 		Fix: lookAt("Every node says this until its CNI starts. Check that the Node exists and has a CNI pod; for aws-node, read /var/log/aws-routed-eni/ipamd.log.",
 			"kubectl get nodes", "kubectl get pods --all-namespaces -o wide"),
 	},
