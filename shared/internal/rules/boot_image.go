@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
@@ -34,7 +33,6 @@ var (
 		{pattern(`^Windows_Server-.*-EKS_Optimized-`).matches, windowsImage},
 		{pattern(`^(?:al2023-ami-|amzn2-ami-|ubuntu(?:-minimal|-pro-server)?/images|debian-\d|RHEL-\d|bottlerocket-aws-ecs-|Windows_Server-.*-(?:Base|ECS_Optimized)-)`).matches, stockImage},
 	}
-	imageVersion = pattern(`(?:node|standard|nvidia|neuron|k8s|EKS_Optimized)[-_]1\.(\d{2})\b`)
 )
 
 // familyOf goes by the names that the vendors give. An AMI that was renamed is unknown.
@@ -47,10 +45,10 @@ func familyOf(image resource.Image) imageFamily {
 	return unknownImage
 }
 
-// imageMinorVersion returns the minor version of the kubelet in an EKS AMI.
-func imageMinorVersion(image resource.Image) (int, bool) {
-	minor, err := strconv.Atoi(imageVersion.find(image.Name))
-	return minor, err == nil
+// imageMinorVersion returns the minor version of the kubelet in an EKS AMI, or 0.
+func imageMinorVersion(image resource.Image) int {
+	minor, _ := minorVersion(kubernetesOfImage.find(image.Name))
+	return minor
 }
 
 // vendorImage reports whether the AMI is as AWS or Canonical published it. A

@@ -74,7 +74,7 @@ var kubeletConfigInvalid = &Rule{
 		}
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
-		minor, _ := imageMinorVersion(e.Image.Value)
+		minor := imageMinorVersion(e.Image.Value)
 		for _, flag := range e.UserData.Value.KubeletFlags {
 			if since, removed := removedKubeletFlags[flag]; removed && minor >= since {
 				return preventsJoin(e, Boot, fmt.Sprintf("Kubernetes 1.%d removed --%s, and the AMI has 1.%d.", since, flag, minor), Facts{Flag: "--" + flag},

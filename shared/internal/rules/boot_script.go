@@ -77,7 +77,7 @@ var bootstrapArgumentsInvalid = &Rule{
 		if !ok || !data.Uses(resource.BootstrapScript) || familyOf(e.Image.Value) != bootstrapShImage || !vendorImage(e.Image.Value) {
 			return nil
 		}
-		minor, _ := imageMinorVersion(e.Image.Value)
+		minor := imageMinorVersion(e.Image.Value)
 		var defect string
 		switch {
 		case data.ClusterName.Missing():
@@ -126,6 +126,8 @@ var bootstrapCannotDescribeCluster = &Rule{
 		// With nothing around it, this may be the AWS CLI on someone's laptop.
 		{Any: describesCluster[1:], Confidence: Possible},
 		{Any: describesCluster, All: []string{"No cluster found for name"}, Confidence: Possible},
+		// The SDK for Go, in nodeadm for hybrid nodes and in bootstraps that others have written.
+		{Any: []string{"operation error EKS: DescribeCluster"}, Where: func(r *evidence.Record) bool { return fromNodeadm(r) || instanceSession.matches(r.Text) }},
 		{Any: []string{"Exhausted retries while describing cluster"}},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {

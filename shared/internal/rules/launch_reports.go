@@ -79,7 +79,7 @@ func newestLaunchFailure(activities []resource.ScalingActivity) string {
 // aboutLaunch tells a refused launch from any other EC2 call with the same error code.
 func aboutLaunch(r *evidence.Record) bool {
 	return r.Program == evidence.AutoScaling || mentions(r,
-		"Launching EC2 instance", "Launching a new EC2 instance", "Could not launch", "AsgInstanceLaunchFailures", "Scaling activit",
+		"Launching EC2 instance", "Launching a new EC2 instance", "Could not launch", "AsgInstanceLaunchFailures", "Scaling activity",
 		"RunInstances", "CreateFleet", "fleet error", "creating fleet", "launching nodeclaim", "launching machine", "launching node",
 		"launching instance", "launching source instance", "creating instance", "creating EC2 Instance", "launch template", "launchtemplate",
 		"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",

@@ -1,6 +1,7 @@
 package userdata
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,6 +17,12 @@ type table = map[string]any
 
 func (p *parser) bottlerocket(data []byte) {
 	p.uses(resource.BootstrapBottlerocket)
+	// The parser takes two kilobytes of stack for each level of nesting.
+	const maxBrackets = 4096
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
+		p.result.Indirect = true
+		return
+	}
 	var root table
 	if err := toml.Unmarshal(data, &root); err != nil {
 		var syntax *toml.DecodeError

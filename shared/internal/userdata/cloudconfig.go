@@ -3,6 +3,7 @@ package userdata
 import (
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -15,7 +16,11 @@ func (p *parser) cloudConfig(data []byte) {
 		return
 	}
 	root := document.Content[0]
+	p.dropAliases(root)
 	for _, file := range field(root, "write_files").Content {
+		if p.bytesLeft < 0 {
+			return
+		}
 		content, _ := p.decode([]byte(field(file, "content").Value))
 		p.writeFile(field(file, "path").Value, string(content))
 	}
@@ -27,11 +32,12 @@ func (p *parser) cloudConfig(data []byte) {
 	for _, module := range []string{"bootcmd", "runcmd"} {
 		var lines []string
 		for _, command := range field(root, module).Content {
-			line := command.Value
+			// A command is a line of shell, or a list of arguments.
+			words := []string{command.Value}
 			for _, argument := range command.Content {
-				line += " '" + strings.ReplaceAll(argument.Value, "'", `'\''`) + "'"
+				words = append(words, shellescape.Quote(argument.Value))
 			}
-			lines = append(lines, line)
+			lines = append(lines, strings.Join(words, " "))
 		}
 		p.script(strings.Join(lines, "\n"), newShell(p))
 	}

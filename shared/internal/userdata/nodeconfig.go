@@ -30,6 +30,7 @@ func (p *parser) readNodeConfig(data []byte) {
 		return
 	}
 	root := document.Content[0]
+	p.dropAliases(root)
 	if defect := nodeConfigDefect(root); defect != "" {
 		p.problem(resource.ProblemNodeConfig, "the NodeConfig's %s", defect)
 		return
@@ -76,10 +77,21 @@ func nodeConfigDefect(root *yaml.Node) string {
 			return want.path + " is not " + want.shape
 		}
 	}
-	if _, err := base64.StdEncoding.DecodeString(field(root, "spec", "cluster", "certificateAuthority").Value); err != nil {
+	ca := field(root, "spec", "cluster", "certificateAuthority").Value
+	if _, err := base64.StdEncoding.DecodeString(ca); err != nil && ca != unknown {
 		return "spec.cluster.certificateAuthority is not base64"
 	}
 	return ""
+}
+
+// dropAliases makes every alias an unknown value: followed, a few lines of them can stand for gigabytes.
+func (p *parser) dropAliases(node *yaml.Node) {
+	if node.Kind == yaml.AliasNode {
+		*node, p.result.Indirect = yaml.Node{Value: unknown}, true
+	}
+	for _, child := range node.Content {
+		p.dropAliases(child)
+	}
 }
 
 // field follows keys through mappings. A missing or null value is the zero node.
@@ -91,9 +103,7 @@ func field(node *yaml.Node, keys ...string) *yaml.Node {
 				next = node.Content[i+1]
 			}
 		}
-		if node = next; node.Alias != nil {
-			node = node.Alias
-		}
+		node = next
 	}
 	return node
 }

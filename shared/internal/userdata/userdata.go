@@ -59,7 +59,7 @@ type parser struct {
 // EC2 allows 16 KB of user data. These bound what gzip, nested parts and
 // scripts that call each other can make of it.
 const (
-	maxBytes = 1 << 20
+	maxBytes = 256 << 10
 	maxDepth = 8
 )
 

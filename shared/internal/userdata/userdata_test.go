@@ -40,11 +40,11 @@ func compress(text string) string {
 
 // mimeDocument takes content types and bodies in turn.
 func mimeDocument(parts ...string) string {
-	document := "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n"
+	lines := []string{"MIME-Version: 1.0", `Content-Type: multipart/mixed; boundary="//"`, ""}
 	for i := 0; i < len(parts); i += 2 {
-		document += "--//\nContent-Type: " + parts[i] + "\n\n" + parts[i+1] + "\n"
+		lines = append(lines, "--//", "Content-Type: "+parts[i], "", parts[i+1])
 	}
-	return document + "--//--\n"
+	return strings.Join(lines, "\n") + "\n--//--\n"
 }
 
 func is(value string) resource.Setting { return resource.Setting{Value: value} }
@@ -71,6 +71,14 @@ var parseCases = []struct {
 	{
 		"NodeConfig keys are case sensitive", configHead + "  cluster:\n    name: shop\n    apiserverEndpoint: " + endpoint + "\n    cidr: null\n",
 		resource.UserData{Format: resource.FormatNodeConfig, Bootstraps: by(resource.BootstrapNodeConfig), ClusterName: is("shop")},
+	},
+	{
+		"an alias is not followed", configHead + "  a: &ca " + ca + "\n  cluster: {certificateAuthority: *ca}",
+		resource.UserData{Format: resource.FormatNodeConfig, Bootstraps: by(resource.BootstrapNodeConfig), Indirect: true, CertificateAuthority: unresolved},
+	},
+	{
+		"TOML nested without end", "[settings]\na = " + strings.Repeat("[", 5000),
+		resource.UserData{Format: resource.FormatTOML, Bootstraps: by(resource.BootstrapBottlerocket), Indirect: true},
 	},
 	{"NodeConfig under another type is skipped", mimeDocument("text/plain", fullConfig), resource.UserData{Format: resource.FormatMIME}},
 	{
