@@ -62,7 +62,6 @@ func (b *builder) grantCheck() {
 	allow(role, anything,
 		"autoscaling:DescribeAutoScalingGroups",
 		"autoscaling:DescribeLaunchConfigurations",
-		"autoscaling:DescribeLifecycleHooks",
 		"autoscaling:DescribeScalingActivities",
 		"autoscaling:DescribeWarmPool",
 		"ec2:DescribeDhcpOptions",
@@ -72,6 +71,7 @@ func (b *builder) grantCheck() {
 		"ec2:DescribeInstanceTypes",
 		"ec2:DescribeInstances",
 		"ec2:DescribeLaunchTemplateVersions",
+		"ec2:DescribeManagedPrefixLists",
 		"ec2:DescribeNatGateways",
 		"ec2:DescribeNetworkAcls",
 		"ec2:DescribeNetworkInterfaces",
@@ -84,6 +84,7 @@ func (b *builder) grantCheck() {
 		"ec2:GetConsoleOutput",
 		"ec2:GetManagedPrefixListEntries",
 		"eks:DescribeAddonVersions",
+		"iam:ListOpenIDConnectProviders",
 	)
 	allow(role, []*string{b.arn("eks", "*")},
 		"eks:DescribeAccessEntry",
@@ -95,11 +96,9 @@ func (b *builder) grantCheck() {
 		"eks:ListAddons",
 		"eks:ListPodIdentityAssociations",
 	)
-	allow(role, []*string{b.iamARN("instance-profile/*"), b.iamARN("oidc-provider/*"), b.iamARN("role/*")},
+	allow(role, []*string{b.iamARN("instance-profile/*"), b.iamARN("role/*")},
 		"iam:GetInstanceProfile",
-		"iam:GetOpenIDConnectProvider",
 		"iam:GetRole",
-		"iam:ListAttachedRolePolicies",
 		"iam:SimulatePrincipalPolicy",
 	)
 }

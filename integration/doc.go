@@ -1,0 +1,2 @@
+// Package integration tests the built functions against real servers. Run it with make integration.
+package integration
