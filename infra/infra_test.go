@@ -166,6 +166,22 @@ func (s stack) writes(role string) []string {
 	return slices.Compact(actions)
 }
 
+// isDocumented checks that the page for security reviews names every action of the roles.
+func (s stack) isDocumented() {
+	s.t.Helper()
+	page, err := os.ReadFile("../docs/security.md")
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	for _, statement := range s.statements("Role") {
+		for _, action := range regexp.MustCompile(`:(\w+)`).FindAllSubmatch(statement.Action, -1) {
+			if !regexp.MustCompile("[`:]" + string(action[1]) + "`").Match(page) {
+				s.t.Errorf("docs/security.md does not list %s", action[1])
+			}
+		}
+	}
+}
+
 func TestDefaultStack(t *testing.T) {
 	s := synthesize(t, "joinwatch", withConfig(t, ""))
 
@@ -208,6 +224,7 @@ func TestDefaultStack(t *testing.T) {
 
 func TestEverySetting(t *testing.T) {
 	s := synthesize(t, "joinwatch", withConfig(t, everything))
+	s.isDocumented()
 
 	s.has(5, "AWS::Lambda::Function", object{"Environment": object{"Variables": object{
 		"JOINWATCH_CONFIG_FILE": "/opt/joinwatch.yaml", "JOINWATCH_VPC_CHECK_QUEUES": assertions.Match_AnyValue(),

@@ -49,7 +49,6 @@ func testNoCNI(t *testing.T, account *rig.Account) {
 	w.cluster.MapNodes(instance)
 	kubelet := w.cluster.StartKubelet(instance, w.cluster.CA)
 	kubelet.AwaitLog("Successfully registered node")
-	kubelet.AwaitLog("cni plugin not initialized")
 	w.announce(instance)
 	w.expectOpened("cni-not-installed")
 

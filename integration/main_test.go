@@ -4,6 +4,7 @@ package integration
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,6 +42,7 @@ func TestIntegration(t *testing.T) {
 	run("healthy", testHealthyLaunchIsSilent)
 	run("addon", testAddonEventAlone)
 	run("access", testClusterAccess)
+	run("operator", testOperatorCommands)
 	run("killed", testKilledMidPass)
 	run("store", testStoreContract)
 	run("permissions", testPermissionsMatchTheCode)
@@ -68,13 +70,21 @@ func newWorld(t *testing.T, account *rig.Account) *world {
 // cli runs the command line as an operator of the account, and returns what it prints if it exits with that status.
 func (w *world) cli(status int, args ...string) string {
 	w.t.Helper()
+	output, err := w.tryCLI(status, args...)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return output
+}
+
+func (w *world) tryCLI(status int, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(w.t.Context(), "../bin/joinwatch", args...)
 	command.Env, command.Stdout, command.Stderr = w.account.OperatorEnvironment(), &stdout, &stderr
 	if err := command.Run(); command.ProcessState.ExitCode() != status {
-		w.t.Fatalf("joinwatch %s: %v, want status %d\n%s%s", strings.Join(args, " "), err, status, &stdout, &stderr)
+		return "", errors.Join(fmt.Errorf("joinwatch %s: want status %d\n%s%s", strings.Join(args, " "), status, &stdout, &stderr), err)
 	}
-	return stdout.String()
+	return stdout.String(), nil
 }
 
 // announce sends an instance's launch event, and checks that it alone, with no tick, opens a watch.

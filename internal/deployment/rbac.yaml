@@ -4,10 +4,7 @@ metadata:
   name: joinwatch
 rules:
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list]
-  - apiGroups: [""]
-    resources: [events]
+    resources: [nodes, events]
     verbs: [list]
   - apiGroups: [apps]
     resources: [daemonsets]

@@ -44,7 +44,7 @@ func StartMoto(t *testing.T) *Moto {
 }
 
 // An Account is an AWS endpoint. It holds each function to its synthesized role, answers what
-// moto cannot (EKS, Run Command, policy simulation, console output) and passes on the rest.
+// moto cannot (EKS, Run Command, policy simulation, console output, stack outputs) and passes on the rest.
 type Account struct {
 	ID  string
 	URL string
@@ -58,6 +58,7 @@ type Account struct {
 	policies  map[string]template.Policy // by role
 	intercept func(*Call) bool
 	cluster   *Cluster
+	stack     *template.Template
 	instances map[string]*Instance
 	logs      map[string]func() Logs // by instance
 	commands  map[string]Logs        // by command ID
@@ -73,7 +74,9 @@ func (m *Moto) NewAccount(t *testing.T) *Account {
 		logs: map[string]func() Logs{}, commands: map[string]Logs{}, lacking: map[string]string{},
 	}
 	a.tokens = startTokenService(t, a.ID)
-	a.operator = a.tokens.assume("operator", "test")
+	// The store's contract test signs with this key.
+	a.operator = Session{Role: "operator", Name: "test", Credentials: aws.Credentials{AccessKeyID: "testing", SecretAccessKey: "testing"}}
+	a.tokens.sessions.Store(a.operator.AccessKeyID, a.operator)
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
 	a.URL = server.URL

@@ -44,6 +44,9 @@ func (a *Account) CreateStack(config string) *Stack {
 	a.t.Helper()
 	s := &Stack{t: a.t, account: a, dir: a.t.TempDir()}
 	s.synthesize(config)
+	a.mu.Lock()
+	a.stack = s.Template
+	a.mu.Unlock()
 	for _, table := range s.OfType("AWS::DynamoDB::Table") {
 		input := properties[dynamodb.CreateTableInput](s, table)
 		input.TableName = &table.Name

@@ -46,6 +46,8 @@ func (a *Account) standIn(w http.ResponseWriter, call *Call) bool {
 		a.serveSSM(w, call)
 	case call.Operation == "SimulatePrincipalPolicy":
 		a.simulate(w, call)
+	case call.Operation == "DescribeStacks":
+		a.describeStack(w)
 	case call.Operation == "GetConsoleOutput":
 		fmt.Fprintf(w, "<GetConsoleOutputResponse><instanceId>%s</instanceId></GetConsoleOutputResponse>", call.form.Get("InstanceId"))
 	default:
@@ -109,6 +111,15 @@ func (a *Account) simulate(w http.ResponseWriter, call *Call) {
 	}
 	fmt.Fprintf(w, `<SimulatePrincipalPolicyResponse><SimulatePrincipalPolicyResult><IsTruncated>false</IsTruncated>
 		<EvaluationResults>%s</EvaluationResults></SimulatePrincipalPolicyResult></SimulatePrincipalPolicyResponse>`, &results)
+}
+
+func (a *Account) describeStack(w http.ResponseWriter) {
+	var outputs strings.Builder
+	for key, output := range a.stack.Outputs {
+		fmt.Fprintf(&outputs, "<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>", key, output.Value)
+	}
+	fmt.Fprintf(w, `<DescribeStacksResponse><DescribeStacksResult><Stacks><member><StackId>%s</StackId>
+		<Outputs>%s</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, a.arn("cloudformation", "stack/joinwatch/id"), &outputs)
 }
 
 // serveEKS describes the cluster as one with the CONFIG_MAP mode, the only one that the authenticator has.
