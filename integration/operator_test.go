@@ -13,8 +13,8 @@ func testOperatorCommands(t *testing.T, account *rig.Account) {
 	w := newWorld(t, account)
 	w.cluster.InstallNetworking(false)
 	instance, _ := w.deniedCNI()
-	w.cli(0, "mute", "--cluster", clusterName, "--for", "1h", "--reason", "planned")
 	w.announce(instance)
+	w.cli(0, "mute", "--cluster", clusterName, "--for", "1h", "--reason", "planned")
 	w.Until("the incident to be listed", func() bool { return strings.Contains(w.cli(0, "incidents"), "cni-iam-permission-missing") })
 
 	ended := make(chan error, 1)
