@@ -153,7 +153,7 @@ var noCredentials = []string{
 
 // deniedDescribeInstances leaves out the other calls that an owner's user data may make.
 func deniedDescribeInstances(r *evidence.Record) bool {
-	action := fault.Parse(r.Text).Action
+	action := r.Fault().Action
 	return action == "" || action == describeInstances
 }
 

@@ -220,7 +220,7 @@ func damagedCertificate(r *evidence.Record) bool {
 }
 
 func describeEC2Address(_ *evidence.Evidence, f *Finding) {
-	failure := fault.Parse(f.Last.Text)
+	failure := f.Last.Fault()
 	if failure.PrivateAddress() {
 		f.Detail = "The name resolved to a private address, " + failure.Address + ", so there is an endpoint: check its security group first."
 	}

@@ -15,7 +15,7 @@ import (
 // blockedBy returns the Inspect of a rule that is to blame for some of the hops of a network path.
 func blockedBy(id ID) func(*evidence.Evidence) []Finding {
 	return func(e *evidence.Evidence) []Finding {
-		for _, path := range blockedPaths(e) {
+		for _, path := range blockedPaths.Of(e) {
 			if hop, _ := path.Blocker(); blame(e, path, hop) == id {
 				return pathFinding(e, path, hop)
 			}
@@ -24,8 +24,10 @@ func blockedBy(id ID) func(*evidence.Evidence) []Finding {
 	}
 }
 
-// blockedPaths returns the paths that the node needs and does not have.
-func blockedPaths(e *evidence.Evidence) []netpath.Path {
+// blockedPaths are those that the node needs and does not have.
+var blockedPaths = evidence.Derive(findBlockedPaths)
+
+func findBlockedPaths(e *evidence.Evidence) []netpath.Path {
 	if e.Instance.Presence != resource.Present {
 		return nil
 	}
@@ -112,10 +114,12 @@ func needsCredentials(e *evidence.Evidence, source resource.CredentialSource) bo
 var credentialsTimedOut = Sign{Any: []string{"get credentials:"}, Faults: []fault.Kind{fault.TimedOut}}
 
 func seenToFail(e *evidence.Evidence, target fault.Target) bool {
-	return slices.ContainsFunc(e.Records, func(r evidence.Record) bool {
-		failure := fault.Parse(r.Text)
-		return failure.At(target) && (failure.Network() || r.Has("retrying request") || r.Has("VPC endpoint policy"))
-	})
+	for i := range e.Records {
+		if r := &e.Records[i]; r.Fault().At(target) && (r.Fault().Network() || mentions(r, "retrying request", "VPC endpoint policy")) {
+			return true
+		}
+	}
+	return false
 }
 
 // needsEC2 reports whether the bootstrap has yet to ask EC2 for the node's name.
