@@ -22,7 +22,7 @@ const hostile = "\x1b]0;title\a\u009b2J\u202e\r<script>alert(1)</script> ``` [x]
 
 // reportWith puts the text in every place that the input can reach.
 func reportWith(text string) diagnosis.Report {
-	quotation := rules.Quotation{Source: "log" + text, Line: 12, Text: "denied" + text}
+	quotation := rules.Quotation{Source: "log" + text, Line: 12, Text: "denied" + text, Context: evidence.Context{Before: []string{"before" + text}}}
 	finding := diagnosis.Finding{
 		ID: "cni-iam-permission-missing", Title: "the VPC CNI lacks an IAM permission", Confidence: rules.Confirmed,
 		Detail: "aws-node uses the role" + text, Evidence: []rules.Quotation{quotation},
@@ -144,7 +144,7 @@ func TestThePageHasTheSameElementsWhateverTheLogSays(t *testing.T) {
 	if got := elements(hostile + `"><img src=x></pre></title>`); got != plain {
 		t.Errorf("elements changed:\n%s\n%s", plain, got)
 	}
-	for _, want := range []string{"li@class=stopped", "mark", "li@class=blocked", "table", "li@class=proof"} {
+	for _, want := range []string{"li@class=stopped", "span mark", "li@class=blocked", "table", "li@class=proof"} {
 		if !strings.Contains(plain, want) {
 			t.Errorf("the page has no %s", want)
 		}

@@ -100,7 +100,14 @@ func ladder(stopped rules.Stage) *html.Node {
 
 func inContext(quotation rules.Quotation) *html.Node {
 	lines := element(atom.Pre, "")
-	lines.AppendChild(textElement(atom.Mark, "", logLine(quotation.Text)))
+	add := func(tag atom.Atom, texts ...string) {
+		for _, text := range texts {
+			lines.AppendChild(textElement(tag, "", logLine(text)))
+		}
+	}
+	add(atom.Span, quotation.Context.Before...)
+	add(atom.Mark, quotation.Text)
+	add(atom.Span, quotation.Context.After...)
 	return element(atom.Figure, "", textElement(atom.Figcaption, "muted", report.Place(quotation)), lines)
 }
 
