@@ -22,6 +22,8 @@ func Diagnose(e *evidence.Evidence) Report {
 		switch {
 		case c == cause:
 			report.Cause = new(c.report(known))
+		case cause != nil && c.Confidence == rules.Possible && slices.Contains(cause.rule.Explains, c.rule.ID):
+			// The ambiguous message has turned out to mean the cause.
 		case cause != nil && follows(c, cause):
 			report.Consequences = append(report.Consequences, c.report(known))
 		default:

@@ -250,10 +250,10 @@ var podCredentialsUnreachable = &Rule{
 		Programs: []evidence.Program{evidence.AWSNode, evidence.CSIDriver, evidence.Kubernetes, evidence.Karpenter, evidence.OtherProgram},
 		Targets:  []fault.Target{fault.STS, fault.PodIdentity, fault.EKSAuth, fault.Credentials},
 		Unless:   []string{"ec2imds", "GetCallerIdentity"},
-		Where:    func(r *evidence.Record) bool { return fault.Parse(r.Text).Network() },
+		Where:    func(r *evidence.Record) bool { return r.Fault().Network() },
 	}},
 	Describe: func(e *evidence.Evidence, f *Finding) {
-		switch failure := fault.Parse(f.Last.Text); {
+		switch failure := f.Last.Fault(); {
 		case failure.At(fault.STS):
 			f.Facts.Resource = string(resource.FromIRSA)
 		case failure.At(fault.PodIdentity, fault.EKSAuth):

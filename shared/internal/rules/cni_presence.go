@@ -74,8 +74,7 @@ func noCNIListed(e *evidence.Evidence) []Finding {
 	_, proxySet := findDaemonSet(e, "kube-proxy")
 	notReady := slices.ContainsFunc(nodes, func(n resource.Node) bool { return n.Condition("Ready").Status == "False" })
 	dns := slices.IndexFunc(e.Pods.Value, func(p resource.Pod) bool {
-		return (strings.HasPrefix(p.Metadata.Name, "coredns-") || strings.HasPrefix(p.Metadata.Name, "kube-dns-")) &&
-			p.Status.Phase == "Pending" && !waitingFor(p, "ContainerCreating", "ImagePullBackOff", "ErrImagePull")
+		return isClusterDNS(p) && p.Status.Phase == "Pending" && !waitingFor(p, "ContainerCreating", "ImagePullBackOff", "ErrImagePull")
 	})
 	switch nothingListed := cmp.Or(systemNamespaceEmpty.last(e), allNamespacesEmpty.last(e)); {
 	case e.Subject.Kind != "" || slices.ContainsFunc(nodes, resource.Node.Ready):

@@ -23,7 +23,7 @@ var cniEC2Unreachable = &Rule{
 		}
 	},
 	Signs: []Sign{{Any: append([]string{"https://ec2."}, ipamdCalls...), Where: func(r *evidence.Record) bool {
-		failure := fault.Parse(r.Text)
+		failure := r.Fault()
 		calledEC2 := failure.At(fault.EC2) || failure.At(fault.UnknownTarget) && (r.Has("EC2") || r.Has("attached ENIs info"))
 		return saidByIPAMD(r) && calledEC2 && (failure.Network() || failure.Is(fault.UntrustedCertificate))
 	}}},

@@ -91,8 +91,7 @@ func kubeProxyInListing(e *evidence.Evidence) []Finding {
 	}
 	_, proxy := findPod(e, "kube-proxy")
 	cni, vpcCNI := findPod(e, "aws-node")
-	dns := slices.ContainsFunc(pods, func(p resource.Pod) bool { return strings.HasPrefix(p.Metadata.Name, "coredns-") })
-	if proxy || !vpcCNI || !dns || hasOtherCNI(e) {
+	if proxy || !vpcCNI || !slices.ContainsFunc(pods, isClusterDNS) || hasOtherCNI(e) {
 		return nil
 	}
 	return configured("The listing has aws-node and CoreDNS, and no kube-proxy.", Facts{}, cite(e.Pods.Origin, cni.Metadata.Name))

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
-	"github.com/joinwatch/joinwatch/shared/internal/fault"
 )
 
 // Check returns the rule's findings, leaving out those that the logs show to have cleared.
@@ -58,7 +57,7 @@ func (s Sign) matches(r *evidence.Record) bool {
 		return false
 	}
 	if len(s.Faults)+len(s.Targets) > 0 {
-		failure := fault.Parse(r.Text)
+		failure := r.Fault()
 		if len(s.Faults) > 0 && !failure.Is(s.Faults...) || len(s.Targets) > 0 && !failure.At(s.Targets...) {
 			return false
 		}

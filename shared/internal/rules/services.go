@@ -23,7 +23,7 @@ var (
 		Any:    slices.Concat(ipamdLostAPIServer, []string{".1:443", "::1]:443", "kubernetes.default"}),
 		Unless: []string{"invalid configuration"},
 		Where: func(r *evidence.Record) bool {
-			failure := fault.Parse(r.Text)
+			failure := r.Fault()
 			if failure.At(fault.ServiceAddress) {
 				return failure.Unreachable() && r.Program != evidence.CoreDNS && !r.Has("plugin/kubernetes")
 			}

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -89,7 +90,10 @@ var symptoms = []*Rule{
 		Signs: []Sign{{Any: []string{
 			"Checking for IPAM connectivity", "Retrying waiting for IPAM-D", "Timed out waiting for IPAM daemon", "Failed to wait for IPAM daemon",
 			"timeout: failed to connect service", "Initialization failure:", "dial tcp 127.0.0.1:50051", "ipamd.sock: connect",
-		}}},
+		}}, {
+			// The kubelet, kuberuntime_manager.go.
+			Any: []string{"CrashLoopBackOff", "Back-off restarting failed container"}, Where: aboutAWSNode,
+		}},
 		Inspect: podsThat(func(p resource.Pod) bool { return p.OfDaemonSet("aws-node") && !p.Ready() }),
 		Fix: lookAt("Read ipamd.log on the node: ipamd writes its errors there and not to the pod's log.",
 			"grep -E '\"level\":\"(error|fatal)\"' /var/log/aws-routed-eni/ipamd.log"),
@@ -151,13 +155,19 @@ var symptoms = []*Rule{
 		},
 	},
 	{
+		ID: "coredns-not-running", Stage: Addon, Title: "CoreDNS is not running",
+		Inspect: podsThat(func(p resource.Pod) bool { return notRunning(p) && isClusterDNS(p) }),
+		Fix:     describePod("CoreDNS waits for a Ready node, so look at the nodes first. If they are Ready, read the pod's events."),
+	},
+	{
 		ID: "pod-not-running", Stage: Addon, Title: "a pod is not running",
 		// The kubelet, kuberuntime_manager.go; the scheduler, framework/types.go.
-		Signs: []Sign{{Any: []string{"CrashLoopBackOff", "Back-off restarting failed container", "nodes are available:"}}},
-		Inspect: podsThat(func(p resource.Pod) bool {
-			return !p.Networking() && !p.Ready() && p.Status.Phase != "Succeeded" && (p.Status.Phase != "" || len(p.Status.Conditions) > 0)
-		}),
-		Fix: describePod("Read the pod's events and its previous log."),
+		Signs: []Sign{{
+			Any:   []string{"CrashLoopBackOff", "Back-off restarting failed container", "nodes are available:"},
+			Where: func(r *evidence.Record) bool { return !aboutAWSNode(r) && !strings.Contains(r.Object, "/coredns-") },
+		}},
+		Inspect: podsThat(func(p resource.Pod) bool { return notRunning(p) && !p.Networking() && !isClusterDNS(p) }),
+		Fix:     describePod("Read the pod's events and its previous log."),
 	},
 }
 
@@ -198,6 +208,15 @@ func nodesThat(fail func(resource.Node) bool) func(*evidence.Evidence) []Finding
 		name := nodes[i].Metadata.Name
 		return observed("", Facts{Node: name}, cite(origin, cmp.Or(name, nodes[i].Condition("Ready").Reason)))
 	}
+}
+
+// notRunning leaves out a pod whose status was not part of the input.
+func notRunning(pod resource.Pod) bool {
+	return !pod.Ready() && pod.Status.Phase != "Succeeded" && (pod.Status.Phase != "" || len(pod.Status.Conditions) > 0)
+}
+
+func isClusterDNS(pod resource.Pod) bool {
+	return strings.HasPrefix(pod.Metadata.Name, "coredns-") || strings.HasPrefix(pod.Metadata.Name, "kube-dns-")
 }
 
 // waitingFor reports whether one of the pod's containers waits for one of the reasons.
