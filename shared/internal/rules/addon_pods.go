@@ -110,7 +110,7 @@ var storageCall = []string{
 
 // lacksRole leaves out a broken IRSA or Pod Identity set-up, and a blocked path, which have their own rules.
 func lacksRole(r *evidence.Record) bool {
-	failure := fault.Parse(r.Text)
+	failure := r.Fault()
 	if mentions(r, "WebIdentity", "InvalidIdentityToken", "AssumeRoleForPodIdentity") {
 		return false
 	}
@@ -201,9 +201,9 @@ var coreDNSAPIUnreachable = addonFault(Rule{
 	Transient: true,
 	Signs: []Sign{
 		// client-go's reflector, through plugin/kubernetes.
-		{Any: []string{"plugin/kubernetes"}, Where: func(r *evidence.Record) bool { return fault.Parse(r.Text).Network() }},
+		{Any: []string{"plugin/kubernetes"}, Where: func(r *evidence.Record) bool { return r.Fault().Network() }},
 		{Any: []string{"Failed to list", "Failed to watch"}, Where: func(r *evidence.Record) bool {
-			return r.Program == evidence.CoreDNS && fault.Parse(r.Text).Network()
+			return r.Program == evidence.CoreDNS && r.Fault().Network()
 		}},
 		// plugin/kubernetes/kubernetes.go after five seconds, and plugin/ready. A healthy start says the latter once or twice.
 		{Any: []string{"starting server with unsynced Kubernetes API"}, Confidence: Likely},

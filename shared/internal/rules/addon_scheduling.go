@@ -28,15 +28,18 @@ const (
 )
 
 var (
-	taintKey     = pattern(`taints? \{([\w./-]+)`)
+	taintKey     = pattern(`taints?\{([\w./-]+)`)
 	unreadyTaint = pattern(`^node\.kubernetes\.io/(?:not-ready|unreachable|network-unavailable)$`)
 )
+
+// unspaced undoes wrapping, and unlike Fold keeps the case of a taint's key.
+func unspaced(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // obstacleIn reads a verdict. The scheduler tests taints and affinity before
 // resources, so a node that is short of room would otherwise have done.
 func obstacleIn(r *evidence.Record) obstacle {
 	var unready, lasting bool
-	for _, match := range taintKey().FindAllStringSubmatch(r.Text, -1) {
+	for _, match := range taintKey().FindAllStringSubmatch(unspaced(r.Text), -1) {
 		var node resource.Node
 		node.Spec.Taints = []resource.Taint{{Key: match[1], Effect: "NoSchedule"}}
 		switch {
@@ -172,7 +175,7 @@ var addonUnschedulable = addonFault(Rule{
 		}
 		findings := verdictFinding(e, verdict)
 		for i := range findings {
-			findings[i].Facts.Resource = taintKey.find(findings[i].Last.Text)
+			findings[i].Facts.Resource = taintKey.find(unspaced(findings[i].Last.Text))
 		}
 		return findings
 	},

@@ -46,11 +46,11 @@ const (
 // configLoaded lists what nodeadm prints once it has a NodeConfig (cmd/nodeadm/init/init.go).
 var configLoaded = []string{"Loaded configuration", "Enriching configuration", "Setting up nodeadm environment aspect"}
 
-// nodeadmError matches nodeadm's two ways of reporting an error. The kubelet's "command failed" has err=.
-var nodeadmError = pattern(`(?:Command failed|error in config provider)\W{1,8}error\W|config provider at index`)
+// nodeadmError matches, once folded, nodeadm's two ways of reporting an error. The kubelet's "command failed" has err=.
+var nodeadmError = pattern(`(?:commandfailed|errorinconfigprovider)\W{0,3}error[:=]|configprovideratindex`)
 
 func fromNodeadm(r *evidence.Record) bool {
-	return r.Program == evidence.Nodeadm || nodeadmError.matches(r.Text)
+	return r.Program == evidence.Nodeadm || nodeadmError.matches(evidence.Fold(r.Text))
 }
 
 var bootstrapShOnAL2023 = &Rule{

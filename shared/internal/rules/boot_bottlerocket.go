@@ -90,7 +90,7 @@ var bottlerocketSettingsFailed = &Rule{
 		{Any: []string{"Timed out retrieving private DNS name from EC2", "Timed-out waiting for EKS Describe Cluster API response", "Unable to retrieve cluster name and AWS region from Bottlerocket API"}},
 		// A failure to connect to EC2 is a network fault, and is reported as one.
 		{Any: []string{"Error describing instance", "Error describing cluster:", "failed with exit code", "returned unexpected exit code"}, Where: func(r *evidence.Record) bool {
-			failure := fault.Parse(r.Text)
+			failure := r.Fault()
 			fromPluto := mentions(r, "pluto", "Setting generator", "dispatch failure", "service error") ||
 				r.Program == evidence.Bottlerocket && r.Has("Error describing")
 			return fromPluto && (!failure.Network() || !failure.At(fault.EC2))
@@ -118,7 +118,7 @@ var bottlerocketBootstrapFailed = &Rule{
 	Link: "https://bottlerocket.dev/en/os/latest/#/concepts/bootstrap-containers/",
 	Signs: []Sign{
 		{Any: []string{"Failed to start Bootstrap Commands", "Failed to start bootstrap-commands.service"}},
-		{Any: []string{"Bootstrap command"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.matches(r.Text) }},
+		{Any: []string{"Bootstrap command"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.matches(evidence.Fold(r.Text)) }},
 		// Only an essential container takes other units down with it.
 		{Any: failedBootstrapContainer, Given: []string{"Dependency failed for"}},
 		{Any: failedBootstrapContainer, Confidence: Likely},
@@ -132,6 +132,6 @@ var bottlerocketBootstrapFailed = &Rule{
 }
 
 var (
-	failedBootstrapCommand   = pattern(`Bootstrap command '[^']*' failed`)
+	failedBootstrapCommand   = pattern(`bootstrapcommand[\w./-]+failed`)
 	failedBootstrapContainer = []string{"Failed to start bootstrap container", "Failed to start bootstrap-containers@"}
 )

@@ -184,9 +184,9 @@ var amiOlderThanInstanceType = &Rule{
 	},
 }
 
-var maxPodsEntry = pattern(`No entry for (?:type )?'?[a-z][\w-]*\.[\w-]+'? in \S*eni-max-pods`)
+var maxPodsEntry = pattern(`noentryfor[a-z][\w-]*\.[\w-]+in/etc/eks/eni-max-pods`)
 
-func namesInstanceType(r *evidence.Record) bool { return maxPodsEntry.matches(r.Text) }
+func namesInstanceType(r *evidence.Record) bool { return maxPodsEntry.matches(evidence.Fold(r.Text)) }
 
 var bootstrapCannotExecute = &Rule{
 	ID:    "bootstrap-cannot-execute",

@@ -96,7 +96,7 @@ func refusesToStart(r *evidence.Record) bool {
 	if !fromKubelet(r) || mentions(r, "pod=", "pod_workers", "syncing pod", "probe", "rpc error", "mount") {
 		return false
 	}
-	return refusedFlag.matches(r.Text) || r.Level == evidence.Fatal || mentions(r, "command failed", "failed to run Kubelet", "Failed to start ContainerManager", "Error: ", "unknown command")
+	return mentions(r, "unknown flag", "flag: invalid") || r.Level == evidence.Fatal || mentions(r, "command failed", "failed to run Kubelet", "Failed to start ContainerManager", "Error: ", "unknown command")
 }
 
 var kubeletLabelReserved = &Rule{

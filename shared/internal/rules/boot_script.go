@@ -122,12 +122,12 @@ var bootstrapCannotDescribeCluster = &Rule{
 	Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
 	Signs: []Sign{
 		{Any: describesCluster, Given: bootstrapRan},
-		{Any: describesCluster, Where: func(r *evidence.Record) bool { return instanceSession.matches(r.Text) }},
+		{Any: describesCluster, Where: func(r *evidence.Record) bool { return instanceSession.matches(evidence.Fold(r.Text)) }},
 		// With nothing around it, this may be the AWS CLI on someone's laptop.
 		{Any: describesCluster[1:], Confidence: Possible},
 		{Any: describesCluster, All: []string{"No cluster found for name"}, Confidence: Possible},
 		// The SDK for Go, in nodeadm for hybrid nodes and in bootstraps that others have written.
-		{Any: []string{"operation error EKS: DescribeCluster"}, Where: func(r *evidence.Record) bool { return fromNodeadm(r) || instanceSession.matches(r.Text) }},
+		{Any: []string{"operation error EKS: DescribeCluster"}, Where: func(r *evidence.Record) bool { return fromNodeadm(r) || instanceSession.matches(evidence.Fold(r.Text)) }},
 		{Any: []string{"Exhausted retries while describing cluster"}},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {
@@ -188,7 +188,7 @@ var bootstrapThrottled = &Rule{
 var ec2CallFailed = Sign{
 	Any: []string{"DescribeInstances", "https://ec2."},
 	Where: func(r *evidence.Record) bool {
-		return r.Has("retrying request") || fault.Parse(r.Text).Kind != fault.NoFault
+		return r.Has("retrying request") || r.Fault().Kind != fault.NoFault
 	},
 	Unless: []string{"InstanceCondition waiter"},
 }
@@ -233,7 +233,7 @@ var scriptFailed = []string{
 }
 
 var (
-	scriptLine = pattern(`/var/lib/cloud/instances?/\S+: (?:line )?(\d+): `)
+	scriptLine = pattern(`/var/lib/cloud/instances?/[\w/.-]+:(?:line)?(\d+):`)
 )
 
 var bootstrapSpoke = Sign{Any: []string{"[eks-bootstrap]", "Exited with error on line", "[preflight]"}}
@@ -261,8 +261,8 @@ var userScriptFailed = &Rule{
 		if bootstrapSpoke.follows(e, f.Last) {
 			f.Confidence = Possible
 		}
-		if i := slices.IndexFunc(f.Proof, func(q Quotation) bool { return scriptLine.matches(q.Text) }); i >= 0 {
-			f.Detail = fmt.Sprintf("Line %s of the script failed.", scriptLine.find(f.Proof[i].Text))
+		if i := slices.IndexFunc(f.Proof, func(q Quotation) bool { return scriptLine.matches(evidence.Fold(q.Text)) }); i >= 0 {
+			f.Detail = fmt.Sprintf("Line %s of the script failed.", scriptLine.find(evidence.Fold(f.Proof[i].Text)))
 		}
 	},
 	Fix: func(f Facts) Fix {
@@ -292,5 +292,5 @@ func inspectHungScript(e *evidence.Evidence) []Finding {
 }
 
 func fromUserScript(r *evidence.Record) bool {
-	return scriptLine.matches(r.Text) && !r.Has("warning:")
+	return scriptLine.matches(evidence.Fold(r.Text)) && !r.Has("warning:")
 }

@@ -130,8 +130,9 @@ var launchResourceMissing = refusedLaunch(Rule{
 		},
 	},
 	Describe: func(_ *evidence.Evidence, f *Finding) { f.Facts.Resource = rejectedProfile.find(f.Last.Text) },
+	Inspect:  inspectTemplateReferences,
 	Fix: func(f Facts) Fix {
-		fix := Fix{Summary: "Create the resource that the message names, or take it out of the launch template. If it is new, wait a minute and launch again."}
+		fix := Fix{Summary: "Create the resource that the message names, or take it out of the launch template or the group. If it is new, wait a minute and launch again."}
 		if f.Resource != "" {
 			fix.Commands = []string{command("aws iam get-instance-profile --instance-profile-name %s", f.Resource)}
 		} else {
@@ -146,6 +147,31 @@ var (
 	rejectedProfile = pattern(`Value \((?:\S*/)?([\w+=,.@-]+)\) for parameter iamInstanceProfile`)
 	encodedDenial   = pattern(`failure message: ([\w-]{100,})(?:$|[\s,"])`)
 )
+
+// inspectTemplateReferences looks for what a launch template names and the account no longer has.
+func inspectTemplateReferences(e *evidence.Evidence) []Finding {
+	if e.Subject.Kind != resource.SubjectTemplate {
+		return nil
+	}
+	instance := e.Instance.Value
+	gone := func(what, name string, facts Facts) []Finding {
+		return configured(fmt.Sprintf("The %s %s does not exist.", what, name), facts, cite(e.Instance.Origin, name))
+	}
+	_, whole := e.Subnets.Whole()
+	if _, found := templateSubnet(e); whole && !found && instance.SubnetID != "" {
+		return gone("subnet", instance.SubnetID, Facts{})
+	}
+	groups, whole := e.SecurityGroups.Whole()
+	for _, used := range instance.SecurityGroups {
+		if whole && used.GroupID != "" && !slices.ContainsFunc(groups, func(g resource.SecurityGroup) bool { return g.GroupID == used.GroupID }) {
+			return gone("security group", used.GroupID, Facts{})
+		}
+	}
+	if profile := roleName(instance.IAMInstanceProfile.Arn); profile != "" && e.InstanceProfile.Presence == resource.Absent {
+		return gone("instance profile", profile, Facts{Resource: profile})
+	}
+	return nil
+}
 
 func describeNodegroup(f Facts, query string) string {
 	return command("aws eks describe-nodegroup --cluster-name %s --nodegroup-name %s --query %s", cmp.Or(f.Cluster, "CLUSTER"), cmp.Or(f.Group, "NODEGROUP"), query)
@@ -219,6 +245,9 @@ var launchTemplateInvalid = refusedLaunch(Rule{
 	Inspect: func(e *evidence.Evidence) []Finding {
 		image, instanceType := e.Image.Value, e.InstanceType.Value
 		supported := instanceType.ProcessorInfo.SupportedArchitectures
+		if name := e.Instance.Value.InstanceType; e.Subject.Kind == resource.SubjectTemplate && name != "" && e.InstanceType.Presence == resource.Absent {
+			return configured("The region has no instance type "+name+".", Facts{}, cite(e.Instance.Origin, name))
+		}
 		if e.Subject.Kind != resource.SubjectTemplate || image.Architecture == "" || len(supported) == 0 || slices.Contains(supported, image.Architecture) {
 			return nil
 		}
