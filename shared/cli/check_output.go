@@ -39,7 +39,17 @@ func (a *app) printSurvey(result *survey.Cluster, output format) error {
 	for _, unread := range result.Unread {
 		fmt.Fprintf(&summary, "\nCould not read the %s: %s\n", unread.Source, report.Dotted(unread.Reason, unread.Remedy))
 	}
-	return a.printWithReports(summary.String(), result.Reports, output)
+	return a.printWithReports(summary.String(), withoutEchoes(result.Reports), output)
+}
+
+// withoutEchoes leaves out the reports of add-ons that only point at the nodes, when there is one about the nodes.
+func withoutEchoes(reports []diagnosis.Report) []diagnosis.Report {
+	if !slices.ContainsFunc(reports, func(r diagnosis.Report) bool { return r.Subject.Addon == "" }) {
+		return reports
+	}
+	return slices.DeleteFunc(slices.Clone(reports), func(r diagnosis.Report) bool {
+		return r.Cause != nil && (r.Cause.ID == "addon-no-ready-nodes" || r.Cause.ID == "addon-failing-on-nodes")
+	})
 }
 
 func surveyHeadline(result *survey.Cluster) string {
@@ -57,7 +67,7 @@ func surveyHeadline(result *survey.Cluster) string {
 	if result.Healthy {
 		health = "is healthy"
 	}
-	return report.Line(fmt.Sprintf("%s %s. Instances: %s.", result.Name, health, cmp.Or(strings.Join(parts, ", "), "none")))
+	return report.Line(fmt.Sprintf("%s %s. Instances: %s.", result.Name, health, cmp.Or(strings.Join(parts, ", "), "none that carries the cluster's tag")))
 }
 
 // instanceRows puts first the instances that do not work.

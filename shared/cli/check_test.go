@@ -167,7 +167,7 @@ func TestCheckPrintsEachFailureOnceAndSavesEachBundle(t *testing.T) {
 	l, folder := newLaptop(t, "extends: cni-iam", 3*time.Minute), t.TempDir()
 	text, err := l.run("check", "--cluster", "prod", "--save", folder)
 	if !errors.Is(err, errUnhealthy) || !strings.Contains(text, "3 failing") || !strings.Contains(text, "DEGRADED") ||
-		strings.Count(text, "attach-role-policy") != 1 {
+		strings.Count(text, "Diagnosed:") != 1 {
 		t.Errorf("got %v and\n%s", err, text)
 	}
 	for _, name := range []string{l.newInstance(), "addon-vpc-cni"} {
@@ -255,6 +255,7 @@ func TestLiveCommandsRefuseBadInputInOneLine(t *testing.T) {
 		"check --cluster prod --ssm-wait -1s":                                      "negative",
 		"check --cluster prod --kubeconfig missing.yaml":                           "missing.yaml",
 		"preflight --cluster prod":                                                 "--nodegroup",
+		"preflight --cluster prod --nodegroup general --subnet subnet-0dead":       `subnet "subnet-0dead" does not exist`,
 		"preflight --cluster prod --nodegroup nope":                                `node group "nope" does not exist`,
 		"preflight --cluster prod --auto-scaling-group nope":                       `group "nope" does not exist`,
 		"preflight --cluster prod --launch-template general":                       "pass --subnet",

@@ -189,6 +189,8 @@ func brief(err error) string {
 		text = strings.TrimSuffix(api.ErrorCode()+": "+api.ErrorMessage(), ": ")
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok {
 		text = dial.Error()
+	} else if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.HTTPStatusCode() != 0 {
+		text = fmt.Sprintf("HTTP %d with a reply that could not be read", response.HTTPStatusCode())
 	}
 	const limit = 300
 	text = strings.Join(strings.Fields(text), " ")

@@ -80,16 +80,14 @@ func awsReads(calls fake.Calls) int {
 
 func TestAHealthyInstanceHasNoUnreadableSource(t *testing.T) {
 	r := newRig(t, "", 3*time.Minute)
-	request, pass := r.requests(true)[0], r.pass()
-	request.Peer = pass.Peer(t.Context(), request.Instance)
-	collected := pass.Bundles(t.Context(), []Request{request}, time.Minute)[0].Bundle
+	collected := r.bundle()
 	got := origins(collected)
 	for name, origin := range got {
 		if origin.Presence == resource.Unreadable {
 			t.Errorf("%s: %s", name, origin.Reason)
 		}
 	}
-	for _, name := range strings.Fields(`instance instanceStatus instanceType image userData scalingActivities peer peerUserData cluster
+	for _, name := range strings.Fields(`instance instanceStatus instanceType image userData scalingActivities cluster
 		nodegroup addons accessEntry vpcs vpcDns dhcpOptions subnets routeTables natGateways networkAcls securityGroups
 		controlPlaneInterfaces instanceProfile nodeRole nodePermissions cniPermissions node nodeCounts pods daemonSets events
 		console.txt kubelet.log ipamd.log`) {
@@ -102,6 +100,22 @@ func TestAHealthyInstanceHasNoUnreadableSource(t *testing.T) {
 	}
 	if policy, err := resource.ParsePolicy(collected.Snapshot.NodeRole.Value.AssumeRolePolicyDocument); err != nil {
 		t.Errorf("trust policy %+v: %v", policy, err)
+	}
+}
+
+func TestThePeerIsAWorkingNodeThatCanTellSomething(t *testing.T) {
+	for story, want := range map[string]resource.Presence{
+		"security-group": resource.Present, // The older nodes work.
+		"cni-iam":        resource.Absent,  // None does.
+		"windows-role":   resource.NotRead, // Its twin is Ready, and just as broken.
+	} {
+		r := newRig(t, "extends: "+story, 9*time.Minute)
+		request, pass := r.requests(false)[0], r.pass()
+		request.Peer = pass.Peer(t.Context(), request.Instance)
+		s := pass.Bundles(t.Context(), []Request{request}, 0)[0].Bundle.Snapshot
+		if s.Peer.Presence != want || want == resource.Present && (!s.Peer.Value.LaunchTime.Before(r.story.Start) || s.PeerUserData.Presence != want) {
+			t.Errorf("%s: got %q, launched %s", story, s.Peer.Presence, s.Peer.Value.LaunchTime)
+		}
 	}
 }
 

@@ -53,6 +53,20 @@ func (b *batch) readInstance(ctx context.Context, into *bundle.Bundle, request R
 		},
 	)
 	into.Logs = append(console, podLogs...)
+	if resource.Working(s.Node.Value, s.Pods.Value) {
+		dropTwin(s)
+	}
+}
+
+// dropTwin forgets a peer that was launched just as the subject. It is for subjects that may be Ready and yet not
+// work: such a peer looks as well as they do, and is as likely to be broken.
+func dropTwin(s *resource.Snapshot) {
+	instance, peer := s.Instance.Value, s.Peer.Value
+	id, version := instance.LaunchTemplate()
+	peerID, peerVersion := peer.LaunchTemplate()
+	if s.Peer.Presence == resource.Present && id == peerID && version == peerVersion && instance.ImageID == peer.ImageID {
+		s.Peer, s.PeerImage, s.PeerUserData = resource.Source[resource.Instance]{}, resource.Source[resource.Image]{}, resource.Source[resource.UserData]{}
+	}
 }
 
 // readSurroundings reads all that is the same for a real instance and for one that a template would launch.

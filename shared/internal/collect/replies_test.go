@@ -162,6 +162,27 @@ func TestActivitiesAreReadPastAnEmptyPage(t *testing.T) {
 	}
 }
 
+// withoutGroups is an account whose Auto Scaling groups were never made.
+type withoutGroups struct{ cloud.AutoScaling }
+
+func (withoutGroups) DescribeAutoScalingGroups(context.Context, *autoscaling.DescribeAutoScalingGroupsInput, ...func(*autoscaling.Options)) (*autoscaling.DescribeAutoScalingGroupsOutput, error) {
+	return &autoscaling.DescribeAutoScalingGroupsOutput{}, nil
+}
+
+func TestANodegroupWithoutItsAutoScalingGroupIsPlannedFromItsSettings(t *testing.T) {
+	r := newRig(t, "", 0)
+	r.Account.AutoScaling = withoutGroups{r.Account.AutoScaling}
+	bundles, err := r.pass().Preflight(t.Context(), Launcher{Nodegroup: "general"})
+	if err != nil || len(bundles) != 3 {
+		t.Fatalf("%d bundles: %v", len(bundles), err)
+	}
+	s := bundles[0].Snapshot
+	if s.NodeRole.Value.RoleName != "payments-node" || s.AccessEntry.Presence != resource.Present || s.CNIPermissions.Presence != resource.Present ||
+		s.Instance.Value.SecurityGroups[0].GroupID != s.Cluster.Value.VPCConfig.ClusterSecurityGroupID || bundles[0].Subject.Group != "general" {
+		t.Errorf("got %+v with the role %+v", s.Instance.Value, s.NodeRole)
+	}
+}
+
 func TestNodesAreMatchedByProviderIDBeforeName(t *testing.T) {
 	launched := time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
 	node := func(name, instance string, ready bool, age time.Duration) resource.Node {

@@ -40,6 +40,10 @@ func (p *Pass) nodeRole(ctx context.Context, instance resource.Instance) (profil
 		}
 		return profile, role
 	}
+	// A node group for which EKS has made no profile is planned with its role in the profile's place.
+	if strings.Contains(instance.IAMInstanceProfile.Arn, ":role/") {
+		return profile, optional(p.role(ctx, instance.IAMInstanceProfile.Arn))
+	}
 	profile = optional(p.instanceProfile(ctx, path.Base(instance.IAMInstanceProfile.Arn)))
 	switch {
 	case len(profile.Value.Roles) > 0:
