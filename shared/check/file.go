@@ -112,7 +112,7 @@ func (t *tracked) offer(found *sample) {
 	if found.bundle == nil || incident.Stronger(held, found.report) {
 		return
 	}
-	hadNone := held.Subject.Kind == ""
+	hadNone := held.Subject.Kind == "" && found.report.Subject.Kind != ""
 	if hadNone || incident.Stronger(found.report, held) || len(found.report.Unread) < len(held.Unread) {
 		t.evidence = found
 	}

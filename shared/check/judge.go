@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
@@ -162,10 +161,7 @@ func (p *pass) lastResort(s, best *subject) *sample {
 	}); known != nil {
 		return &sample{report: known.Report}
 	}
-	return &sample{report: diagnosis.Report{
-		SchemaVersion: diagnosis.SchemaVersion, Verdict: diagnosis.Undetermined, Stage: stageWithoutEvidence(s),
-		NextSteps: []string{"No evidence has been collected yet. It will be in the next few minutes."},
-	}}
+	return &sample{report: undetermined(stageWithoutEvidence(s), "No evidence has been collected yet. It will be in the next few minutes.")}
 }
 
 // stageWithoutEvidence is empty for an instance with no Node, which may have stopped at any of four stages.

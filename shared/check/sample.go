@@ -3,6 +3,8 @@ package check
 import (
 	"cmp"
 	"context"
+	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -55,7 +57,7 @@ func (p *pass) sample(ctx context.Context) {
 		s := chosen[i]
 		s.sample = &sample{
 			bundle:  result.Bundle,
-			report:  diagnosis.Diagnose(evidence.FromBundle(result.Bundle, rules.Phrases())),
+			report:  diagnose(ctx, p.Log, result.Bundle),
 			pending: result.PendingCommandID != "",
 			retaken: s.SampledStage == s.reached && p.start.Sub(s.SampledAt) < longestRest,
 		}
@@ -63,6 +65,21 @@ func (p *pass) sample(ctx context.Context) {
 		p.noteSuspect(s)
 		p.Log.DebugContext(ctx, "sampled", "watch", s.ID, "verdict", s.sample.report.Verdict, "cause", s.sample.cause())
 	}
+}
+
+// diagnose survives a rule that panics on some log, which would otherwise silence the cluster on every pass.
+func diagnose(ctx context.Context, log *slog.Logger, b *bundle.Bundle) (report diagnosis.Report) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			log.ErrorContext(ctx, "diagnosis failed", "panic", failure, "stack", string(debug.Stack()))
+			report = undetermined("", "The diagnosis failed. The log of the check function says where.")
+		}
+	}()
+	return diagnosis.Diagnose(evidence.FromBundle(b, rules.Phrases()))
+}
+
+func undetermined(stage rules.Stage, why string) diagnosis.Report {
+	return diagnosis.Report{SchemaVersion: diagnosis.SchemaVersion, Verdict: diagnosis.Undetermined, Stage: stage, NextSteps: []string{why}}
 }
 
 func (p *pass) noteSuspect(s *subject) {

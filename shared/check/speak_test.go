@@ -25,6 +25,11 @@ func TestWhenToSpeak(t *testing.T) {
 				boots: {stuck: ` + stuck + `}}`,
 			want: []string{"5m jw-1 open undetermined warning 1", "17m jw-1 resolved undetermined warning 1"},
 		},
+		"a fault in one zone stays one incident while the others add nodes": {
+			yaml: `{launches: {new: {boot: stuck, count: 1, lasts: 7m, every: 7m40s}, fine: {at: 3m, group: general, count: 1, boot: linux, every: 7m40s}},
+				runFor: 30m, boots: {stuck: ` + stuck + `}}`,
+			want: []string{"5m jw-1 open undetermined warning 1"},
+		},
 		"a node that joins late resolves it": {
 			yaml: `{boots: {linux: {milestones: {kubelet: 7m}}}}`,
 			want: []string{"5m jw-1 open undetermined critical 3", "8m jw-1 resolved undetermined critical 3"},

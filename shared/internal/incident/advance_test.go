@@ -78,7 +78,7 @@ func TestWhenAnIncidentSpeaks(t *testing.T) {
 		"a member recovers": {
 			opened,
 			{at: 3, seen: Observation{Members: failing(1, 0), Recovered: failing(2, 0)}},
-			{at: 4, speaks: "ended resolved critical"},
+			{at: 4, seen: Observation{Recovered: failing(1, 0)}, speaks: "ended resolved critical"},
 		},
 		"deleting the failed nodes is not recovery, even beside nodes of the same wave": {
 			opened,
@@ -93,7 +93,14 @@ func TestWhenAnIncidentSpeaks(t *testing.T) {
 		"a later node works, once the failed ones are gone": {
 			opened,
 			{at: 10, seen: Observation{Members: failing(3, 0), Groups: general(GroupState{Working: 1, NewestWorking: minute(8)})}},
-			{at: 15, speaks: "ended resolved critical"},
+			{at: 15},
+			{at: 17, speaks: "ended resolved critical"},
+		},
+		"the replacement of a deleted node is awaited, though others work": {
+			opened,
+			{at: 15, seen: Observation{Groups: general(GroupState{Working: 1, NewestWorking: minute(8)})}},
+			{at: 17, seen: Observation{Groups: general(GroupState{OldestUndecided: minute(16)})}},
+			{at: 18, seen: Observation{Members: failing(1, 16)}},
 		},
 		"a newer failure voids the proof": {
 			opened, {at: 3, seen: Observation{Members: failing(1, 0), Recovered: failing(2, 0)}},

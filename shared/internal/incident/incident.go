@@ -94,6 +94,8 @@ type Incident struct {
 	// Since is the earliest failing launch, or when an add-on or the API was first seen to fail.
 	Since    time.Time `json:"since"`
 	OpenedAt time.Time `json:"openedAt"`
+	// VacatedAt is when the last failing instance left without having worked.
+	VacatedAt time.Time `json:"vacatedAt,omitzero"`
 	// QuietSince is when the last failure went away or, if later, when an affected group last launched.
 	QuietSince time.Time `json:"quietSince,omitzero"`
 	ClosedAt   time.Time `json:"closedAt,omitzero"`
