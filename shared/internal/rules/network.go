@@ -51,10 +51,13 @@ func callingAPIServer(kinds []fault.Kind, phrases ...string) []Sign {
 
 // callByNode leaves out a person's tools, and the kubelet's probes of pods, whose URLs can look like the API's.
 func callByNode(r *evidence.Record) bool {
-	return !r.Has("probe") && !mentions(r, fromWorkstation...) && !terraformError.matches(r.Text)
+	return !r.Has("probe") && !mentions(r, fromWorkstation...) && !terraformError.inFolded(r)
 }
 
-var terraformError = pattern(`^\W*Error: (?:Get|Post|Put|Patch|Delete) `)
+var terraformError = pattern(`^\W*error:(?:get|post|put|patch|delete)http`)
+
+// inFolded matches a pattern that is written for evidence.Fold's text, which wrapping cannot change.
+func (p lazyPattern) inFolded(r *evidence.Record) bool { return p.matches(evidence.Fold(r.Text)) }
 
 // from holds only for records that are known to come from one of the programs.
 func from(programs ...evidence.Program) func(*evidence.Record) bool {
@@ -81,7 +84,7 @@ var (
 	ec2Unreachable = []Sign{
 		{
 			Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Targets: []fault.Target{fault.EC2},
-			Where:  func(r *evidence.Record) bool { return !askedClusterDNS.matches(r.Text) },
+			Where:  func(r *evidence.Record) bool { return !askedClusterDNS.inFolded(r) },
 			Faults: append([]fault.Kind{fault.NoSuchHost, fault.Reset}, connectionFailures...),
 		},
 		// The reason is on a line that was left out, or the call was intercepted.
@@ -95,9 +98,9 @@ var (
 	}
 
 	// Only pods use cluster DNS, the tenth address of the service range.
-	askedClusterDNS = pattern(` on \d+\.\d+\.0\.10:53`)
+	askedClusterDNS = pattern(`on\d+\.\d+\.0\.10:53`)
 	// Go's net/http gives a proxy's refusal of the tunnel as the bare status text after the URL.
-	refusedByProxy = pattern(`(?:Get|Post|Put|Head|Patch) \\*"?https://\S+: (?:Forbidden|Service Unavailable|Bad Gateway)\b`)
+	refusedByProxy = pattern(`(?:get|post|put|head|patch)https://[^:]+(?::\d+[^:]*)?:(?:forbidden|serviceunavailable|badgateway)`)
 )
 
 // connectionRules say what the node cannot connect to. The narrower causes come first.
@@ -136,7 +139,7 @@ var connectionRules = []*Rule{
 			},
 			{
 				Any: []string{": Forbidden", ": Service Unavailable", ": Bad Gateway"}, Unless: fromWorkstation, Confidence: Likely,
-				Where: func(r *evidence.Record) bool { return notFromProvisioner(r) && refusedByProxy.matches(r.Text) },
+				Where: func(r *evidence.Record) bool { return notFromProvisioner(r) && refusedByProxy.inFolded(r) },
 			},
 		},
 		Fix: lookAt("Check that the proxy is reachable and allows the host. Set it for nodeadm, containerd and the kubelet, with NO_PROXY covering 169.254.169.254, the VPC, the service CIDR, .internal and private endpoints.",

@@ -12,14 +12,15 @@ var wrongNodeName = []string{
 	"is not allowed to modify node", "cannot modify node", "with the same name as the requesting node", "only its own Node object",
 }
 
+// These patterns read folded text.
 var (
-	instanceIDAsName = pattern(`(?:node:|nodes? \\*["']?|io \\*["']?|read ')i-[0-9a-fxX*]{4,}`)
+	instanceIDAsName = pattern(`(?:node:|nodes?|\.io|read)i-[0-9a-fx*]{4,}`)
 	// The identities that a kubelet or kubeadm has, or falls back to, while it joins.
-	joiningIdentity = pattern(`(?i)user\s*\\*"?(?:system:(?:node:|anonymous|bootstrap:)|kubelet|arn:\S+:assumed-role/[^/\s]+/i-)`)
+	joiningIdentity = pattern(`user(?:system:(?:node:|anonymous|bootstrap:)|kubelet|arn:[\w:-]+:assumed-role/[^/]+/i-)`)
 	// A refusal of an object that has the node's name, to a node identity that has a name too.
-	namedRefusal = pattern(`(?:nodes|leases|csinodes)[\w.]* \\*"([\w.-]+)\\*" is forbidden: User \\*"system:node:([\w.-]+)`)
+	namedRefusal = pattern(`(?:leases\.coordination\.k8s\.io|csinodes\.storage\.k8s\.io|[:=]nodes|^nodes)([\w.-]+)isforbidden:usersystem:node:([\w.-]+?)cannot`)
 	// What every kubelet may do. Secrets and ConfigMaps are refused to healthy ones too.
-	nodeResource = pattern(`cannot \w+ (?:resource )?\\*"?(?:nodes|services|leases|csinodes|csidrivers|runtimeclasses|certificatesigningrequests)\b`)
+	nodeResource = pattern(`cannot(?:get|list|watch|create|update|patch)(?:resource)?(?:nodes|services|leases|csinodes|csidrivers|runtimeclasses|certificatesigningrequests)`)
 )
 
 // Other refusals that the API server also words as "is forbidden".
@@ -55,7 +56,7 @@ var registerRules = []*Rule{
 		ID: "node-name-instance-id-unmapped", Stage: Register, Title: "the node is named by instance ID and its identity is not, or the reverse",
 		Explanation: "A node named by its instance ID must be mapped to system:node:{{SessionName}}, as an access entry of type EC2 does. Other nodes need system:node:{{EC2PrivateDNSName}}.",
 		Link:        "https://awslabs.github.io/amazon-eks-ami/nodeadm/doc/examples/", Refines: []ID{"node-name-mismatch"},
-		Signs:   []Sign{{Any: wrongNodeName, Where: func(r *evidence.Record) bool { return instanceIDAsName.matches(r.Text) }}},
+		Signs:   []Sign{{Any: wrongNodeName, Where: instanceIDAsName.inFolded}},
 		Inspect: instanceIDNameUnmapped,
 		Fix: func(f Facts) Fix {
 			return Fix{
@@ -82,9 +83,13 @@ var registerRules = []*Rule{
 		Explanation: "A webhook that covers Nodes or their leases rejects the request, or fails closed while it is down. If it needs a node to run on, the cluster cannot recover by itself.",
 		Link:        "https://kubernetes.io/docs/concepts/cluster-administration/admission-webhooks-good-practices/", Explains: []ID{"node-rbac-denied"},
 		// The API server, admission/plugin/webhook and admission/plugin/policy, as the kubelet reports it.
-		Signs: []Sign{{Any: kubeletCalls, Where: func(r *evidence.Record) bool { return webhookName.matches(r.Text) }}},
+		Signs: []Sign{{Any: kubeletCalls, Where: func(r *evidence.Record) bool {
+			return mentions(r, "admission webhook", "failed calling webhook", "ValidatingAdmissionPolicy")
+		}}},
 		Describe: func(_ *evidence.Evidence, f *Finding) {
-			f.Detail = "The request was stopped by " + webhookName.find(f.Last.Text) + "."
+			if name := webhookName.find(f.Last.Text); name != "" {
+				f.Detail = "The request was stopped by " + name + "."
+			}
 		},
 		Fix: lookAt("Exempt Nodes and leases from it, or set its failurePolicy to Ignore until it is running.",
 			"kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies"),
@@ -95,9 +100,9 @@ var registerRules = []*Rule{
 		Link:        awsAuthGuide, Transient: true,
 		// The API server, endpoints/handlers/responsewriters/errors.go.
 		Signs: []Sign{
-			{Any: kubeletCalls, All: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: func(r *evidence.Record) bool { return nodeResource.matches(r.Text) }},
+			{Any: kubeletCalls, All: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: nodeResource.inFolded},
 			{Any: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: func(r *evidence.Record) bool {
-				return nodeResource.matches(r.Text) && (r.Program == evidence.Kubelet || joiningIdentity.matches(r.Text))
+				return nodeResource.inFolded(r) && (r.Program == evidence.Kubelet || joiningIdentity.inFolded(r))
 			}},
 			{Any: []string{"cluster-info is forbidden: User system:anonymous"}},
 		},
@@ -181,7 +186,7 @@ func describeNodeNames(_ *evidence.Evidence, f *Finding) {
 }
 
 func refusedAnotherName(r *evidence.Record) bool {
-	names := namedRefusal().FindStringSubmatch(r.Text)
+	names := namedRefusal().FindStringSubmatch(evidence.Fold(r.Text))
 	return names != nil && names[1] != names[2]
 }
 

@@ -169,7 +169,7 @@ var imageRules = []*Rule{
 // being taken for the reason that a node fails.
 func failedPulls(signs []Sign) func(*evidence.Evidence) []Finding {
 	isSystem := func(r *evidence.Record) bool {
-		return mentioned.image.find(r.Text) == "" || systemImage.matches(r.Text)
+		return mentioned.image.find(r.Text) == "" || systemImage.inFolded(r)
 	}
 	return func(e *evidence.Evidence) []Finding {
 		var findings []Finding
