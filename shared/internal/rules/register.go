@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
@@ -17,8 +18,6 @@ var (
 	instanceIDAsName = pattern(`(?:node:|nodes?|\.io|read)i-[0-9a-fx*]{4,}`)
 	// The identities that a kubelet or kubeadm has, or falls back to, while it joins.
 	joiningIdentity = pattern(`user(?:system:(?:node:|anonymous|bootstrap:)|kubelet|arn:[\w:-]+:assumed-role/[^/]+/i-)`)
-	// A refusal of an object that has the node's name, to a node identity that has a name too.
-	namedRefusal = pattern(`(?:leases\.coordination\.k8s\.io|csinodes\.storage\.k8s\.io|[:=]nodes|^nodes)([\w.-]+)isforbidden:usersystem:node:([\w.-]+?)cannot`)
 	// What every kubelet may do. Secrets and ConfigMaps are refused to healthy ones too.
 	nodeResource = pattern(`cannot(?:get|list|watch|create|update|patch)(?:resource)?(?:nodes|services|leases|csinodes|csidrivers|runtimeclasses|certificatesigningrequests)`)
 )
@@ -185,8 +184,11 @@ func describeNodeNames(_ *evidence.Evidence, f *Finding) {
 	}
 }
 
+// namedRefusal reads text without its spaces, in which the quotes still show where each name starts.
+var namedRefusal = pattern(`(?:nodes|leases)[\w.]*\\*"([\w.-]+)\\*"isforbidden:User\\*"system:node:([\w.-]+)\\*"`)
+
 func refusedAnotherName(r *evidence.Record) bool {
-	names := namedRefusal().FindStringSubmatch(evidence.Fold(r.Text))
+	names := namedRefusal().FindStringSubmatch(strings.ReplaceAll(r.Text, " ", ""))
 	return names != nil && names[1] != names[2]
 }
 
