@@ -205,9 +205,10 @@ var coreDNSAPIUnreachable = addonFault(Rule{
 		{Any: []string{"Failed to list", "Failed to watch"}, Where: func(r *evidence.Record) bool {
 			return r.Program == evidence.CoreDNS && r.Fault().Network()
 		}},
-		// plugin/kubernetes/kubernetes.go after five seconds, and plugin/ready. A healthy start says the latter once or twice.
+		// plugin/kubernetes/kubernetes.go after five seconds, and plugin/ready. A healthy start says the latter once.
 		{Any: []string{"starting server with unsynced Kubernetes API"}, Confidence: Likely},
 		{Any: []string{`Still waiting on: "kubernetes"`, `Plugins not ready: "kubernetes"`}, AtLeast: 3, Confidence: Likely},
+		{Any: []string{`Still waiting on: "kubernetes"`, `Plugins not ready: "kubernetes"`}, AtLeast: 2, Confidence: Possible},
 	},
 	Refines: []ID{"addon-crash-loop"},
 	Fix: func(Facts) Fix {

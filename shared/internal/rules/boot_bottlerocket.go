@@ -95,6 +95,8 @@ var bottlerocketSettingsFailed = &Rule{
 				r.Program == evidence.Bottlerocket && r.Has("Error describing")
 			return fromPluto && (!failure.Network() || !failure.At(fault.EC2))
 		}},
+		// thar-be-settings, when a setting that a file needs was neither given nor generated.
+		{Any: []string{"failed to render"}, All: []string{"settings.kubernetes"}, Confidence: Likely},
 		{Any: []string{
 			"Failed to start Generate additional settings for Kubernetes", "Failed to start User-specified setting generators",
 			"Failed to start pluto.service", "Failed to start sundog.service", "Failed to start Applies settings to create config files",

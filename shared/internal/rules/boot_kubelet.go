@@ -56,11 +56,15 @@ var kubeletConfigInvalid = &Rule{
 				"built-in cloud providers are disabled", "invalid configuration: ", "unknown command",
 				"failed to parse quantity", "quantities must match the regular expression", "the static policy requires", "cannot reserve",
 				"must be specified when system-reserved", "must be specified when kube-reserved", "Reserved Cgroup Limits", "invalid kubelet configuration",
-				"unsupported CRI runtime",
+				"unsupported CRI runtime", "invalid kubeconfig", "could not restore state from checkpoint",
 			},
 			Unless: []string{"no configuration has been provided", "unable to read", "client-cert", "certificate-authority", "Node Allocatable", "no server found"},
 			Where:  refusesToStart,
 		},
+		// The API server's validation of the labels and taints that the kubelet was given.
+		{Any: []string{"Unable to register node"}, Where: func(r *evidence.Record) bool {
+			return r.Has("is invalid") && mentions(r, "metadata.labels", "metadata.taints", "spec.taints")
+		}},
 		// The control plane's programs refuse a gate in the same words.
 		{Any: []string{"unrecognized feature gate"}, Programs: []evidence.Program{evidence.Kubelet}, Confidence: Possible},
 		{Any: []string{"invalid argument"}, Where: func(r *evidence.Record) bool { return fromKubelet(r) && refusedFlag.matches(r.Text) }},
@@ -181,8 +185,12 @@ var kubeletKernelFlags = &Rule{
 	Title: "a kernel setting differs from what the kubelet requires",
 	Explanation: "With protectKernelDefaults, which the EKS AMIs set, the kubelet exits instead of changing a sysctl that it depends on. " +
 		"Hardening scripts often override one. The node may register just before the kubelet exits.",
-	Link:       "https://kubernetes.io/docs/reference/config-api/kubelet-config.v1beta1/",
-	Signs:      []Sign{{Any: []string{"invalid kernel flag:"}}},
+	Link: "https://kubernetes.io/docs/reference/config-api/kubelet-config.v1beta1/",
+	Signs: []Sign{
+		{Any: []string{"invalid kernel flag:"}},
+		// Without protectKernelDefaults it tries to set them, and may not.
+		{Any: []string{"Failed to start ContainerManager"}, All: []string{"/proc/sys/"}, Confidence: Likely},
+	},
 	AfterReady: true,
 	ClearedBy:  []string{"Starting Kubelet Plugin Manager"},
 	Describe: func(_ *evidence.Evidence, f *Finding) {

@@ -157,7 +157,7 @@ var launchIPv6NotAssigned = refusedLaunch(Rule{
 	Explanation: "A node of an IPv6 cluster registers with its IPv6 address. The subnet does not assign one at launch, " +
 		"so the bootstrap finds none in the instance metadata.",
 	Link:  "https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html",
-	Signs: []Sign{{Any: []string{"Ec2SubnetMissingIpv6Assignment"}}},
+	Signs: []Sign{{Any: []string{"Ec2SubnetMissingIpv6Assignment", "does not automatically assign IPv6 addresses"}}},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		instance := e.Instance.Value
 		if e.Cluster.Value.NetworkConfig.IPFamily != "ipv6" || e.Instance.Presence != resource.Present ||

@@ -56,6 +56,11 @@ var launchAMIUnavailable = refusedLaunch(Rule{
 		{Any: []string{"The image id", "The AMI ID", "The specified AMI"}, Where: func(r *evidence.Record) bool {
 			return mentions(r, "does not exist", "is no longer available", "is disabled", "has been disabled")
 		}},
+		// EKS, and Systems Manager, for an AMI family that has no build for this version of Kubernetes.
+		{Any: []string{"is only supported for kubernetes versions"}, All: []string{"AMI Type"}},
+		{Any: []string{"ParameterNotFound"}, Where: func(r *evidence.Record) bool {
+			return mentions(r, "/aws/service/eks/optimized-ami", "/aws/service/bottlerocket")
+		}},
 		// Karpenter, pkg/providers/amifamily and pkg/controllers/nodeclass.
 		{Any: []string{"AMISelector did not match any AMIs", "no amis exist given constraints", "failed to discover any AMIs for alias"}},
 	},
@@ -115,13 +120,13 @@ var launchResourceMissing = refusedLaunch(Rule{
 		{Any: []string{
 			"IamInstanceProfileNotFound", "IamNodeRoleNotFound", "AutoScalingGroupNotFound", "InstanceProfileNameInvalid",
 			"Invalid IAM Instance Profile", "iamInstanceProfile.name is invalid", "iamInstanceProfile.arn is invalid", "Invalid IamInstanceProfile",
-			"InvalidKeyPair.NotFound",
+			"InvalidKeyPair.NotFound", "The provided nodeRole is invalid",
 			// Karpenter, pkg/controllers/nodeclass.
 			"SubnetSelector did not match any Subnets", "SecurityGroupSelector did not match any SecurityGroups",
 			"no subnets matched selector", "no security groups exist given constraints",
 		}},
 		// A cluster's own health uses these two codes as well.
-		{Any: []string{"Ec2SecurityGroupNotFound", "Ec2SubnetNotFound"}, Where: func(r *evidence.Record) bool {
+		{Any: []string{"Ec2SecurityGroupNotFound", "Ec2SubnetNotFound"}, Unless: []string{"associated with your cluster"}, Where: func(r *evidence.Record) bool {
 			return r.Object == "" || !clusterObject.matches(r.Object)
 		}},
 		{
@@ -214,6 +219,9 @@ var launchNotAuthorized = refusedLaunch(Rule{
 	},
 })
 
+// otherLaunchFaults mark the rejected parameters that have a rule of their own.
+var otherLaunchFaults = []string{"User data was not", "does not exist", "NotFound", "Invalid IAM Instance Profile", "iamInstanceProfile.", "not authorized"}
+
 var launchTemplateInvalid = refusedLaunch(Rule{
 	ID:    "launch-template-invalid",
 	Title: "EC2 rejects the launch parameters",
@@ -227,6 +235,7 @@ var launchTemplateInvalid = refusedLaunch(Rule{
 			"does not match the architecture", "is not a valid instance type for requested amiType", "InvalidBlockDeviceMapping", "is smaller than snapshot",
 			"InvalidUserData.Malformed", "User data is limited to", "Invalid BASE64 encoding of user data", "UserDataSizeLimitExceeded",
 			"SecurityGroupSubnetVPCMismatch", "should not specify an instance profile", "must be specified within the launch template",
+			"cannot specify an AMI Type other than CUSTOM",
 		}, Unless: []string{"CreateVolume", "provision volume"}},
 		{
 			Any: []string{
@@ -235,12 +244,15 @@ var launchTemplateInvalid = refusedLaunch(Rule{
 				"valid fully-formed launch template", "Ec2LaunchTemplateInvalidConfiguration", "AutoScalingGroupInvalidConfiguration",
 				"not supported for instance-store AMIs", "Enhanced networking with the Elastic Network Adapter (ENA) is required",
 			},
-			// These have rules of their own.
-			Unless: []string{"User data was not", "does not exist", "NotFound", "Invalid IAM Instance Profile", "iamInstanceProfile.", "not authorized"},
+			Unless: otherLaunchFaults,
 			Where: func(r *evidence.Record) bool {
 				return aboutLaunch(r) || r.Has("AutoScalingGroupInvalidConfiguration")
 			},
 		},
+		// Auto Scaling often leaves the code out, and EC2 has hundreds of such sentences.
+		{Any: []string{"Launching EC2 instance failed"}, Unless: otherLaunchFaults, Confidence: Likely, Where: func(r *evidence.Record) bool {
+			return mentions(r, "parameter", "not supported", "does not support", "cannot be specified", "may not be specified", "is invalid", "not valid")
+		}},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		image, instanceType := e.Image.Value, e.InstanceType.Value
