@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
+// The names of the document's steps. GetCommandInvocation takes one as its PluginName.
 const (
-	// LinuxStep and WindowsStep name the document's steps. GetCommandInvocation takes one as its PluginName.
 	LinuxStep   = "linux"
 	WindowsStep = "windows"
-
-	// RunSeconds bounds a step once it has started.
-	RunSeconds = 90
 )
+
+// runSeconds bounds a step once it has started.
+const runSeconds = 90
 
 var (
 	//go:embed linux.sh
@@ -80,7 +80,7 @@ type step struct {
 func newStep(name, action, platform, script string) step {
 	s := step{Name: name, Action: action}
 	s.Precondition.StringEquals = []string{"platformType", platform}
-	s.Inputs.TimeoutSeconds = RunSeconds
+	s.Inputs.TimeoutSeconds = runSeconds
 	s.Inputs.RunCommand = strings.Split(strings.TrimSpace(expand(script)), "\n")
 	return s
 }

@@ -74,7 +74,8 @@ func (a Account) instances(ctx context.Context, listings ...[]types.Filter) ([]r
 }
 
 func (a Account) listInstances(ctx context.Context, filters []types.Filter) ([]resource.Instance, error) {
-	return List[resource.Instance](ctx, "ec2:DescribeInstances", func(token *string) ([]types.Instance, *string, error) {
+	convert := func(instance types.Instance) (resource.Instance, error) { return convertInstance(instance), nil }
+	return listWith(ctx, "ec2:DescribeInstances", convert, func(token *string) ([]types.Instance, *string, error) {
 		out, err := a.EC2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{
 			Filters:    filters,
 			MaxResults: aws.Int32(EC2PageSize),

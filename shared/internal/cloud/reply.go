@@ -44,6 +44,10 @@ type Page[SDK any] func(token *string) ([]SDK, *string, error)
 // List reads every page of action, converting as it goes so that only one page of SDK values is held. A page may be
 // empty and still be followed by others.
 func List[Resource, SDK any](ctx context.Context, action string, fetch Page[SDK]) ([]Resource, error) {
+	return listWith(ctx, action, Convert[Resource, SDK], fetch)
+}
+
+func listWith[Resource, SDK any](ctx context.Context, action string, convert func(SDK) (Resource, error), fetch Page[SDK]) ([]Resource, error) {
 	all := []Resource{}
 	var token *string
 	for {
@@ -55,7 +59,7 @@ func List[Resource, SDK any](ctx context.Context, action string, fetch Page[SDK]
 			return nil, Failed(action, err)
 		}
 		for _, item := range items {
-			converted, err := Convert[Resource](item)
+			converted, err := convert(item)
 			if err != nil {
 				return nil, err
 			}

@@ -83,6 +83,44 @@ func compare(t *testing.T, path string, own, sdk reflect.Type) {
 	}
 }
 
+func TestConvertInstanceAgreesWithConvert(t *testing.T) {
+	var full ec2.Instance
+	fill(reflect.ValueOf(&full).Elem(), "")
+	full.Tags = append(full.Tags, ec2.Tag{Key: new("db-password"), Value: new("swordfish")})
+	for _, instance := range []ec2.Instance{{}, full} {
+		want, err := Convert[resource.Instance](instance)
+		if got := convertInstance(instance); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%v\ngot  %+v\nwant %+v", err, got, want)
+		}
+	}
+}
+
+// fill sets every field, and each string to its own path, so that none can be forgotten or swapped.
+func fill(v reflect.Value, path string) {
+	switch {
+	case v.Type() == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)))
+	case v.Kind() == reflect.String:
+		v.SetString(path)
+	case v.Kind() == reflect.Bool:
+		v.SetBool(true)
+	case v.CanInt():
+		v.SetInt(int64(len(path)))
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem(), path)
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), path)
+	case v.Kind() == reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				fill(value, path+"."+field.Name)
+			}
+		}
+	}
+}
+
 func TestOneRefusesAReplyWithoutItsObject(t *testing.T) {
 	if _, err := One[resource.Cluster, eks.Cluster]("eks:DescribeCluster", nil); !errors.Is(err, ErrEmptyReply) {
 		t.Errorf("got %v", err)

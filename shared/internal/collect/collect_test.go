@@ -87,7 +87,7 @@ func TestAHealthyInstanceHasNoUnreadableSource(t *testing.T) {
 			t.Errorf("%s: %s", name, origin.Reason)
 		}
 	}
-	for _, name := range strings.Fields(`instance instanceStatus instanceType image userData scalingActivities cluster
+	for name := range strings.FieldsSeq(`instance instanceStatus instanceType image userData scalingActivities cluster
 		nodegroup addons accessEntry vpcs vpcDns dhcpOptions subnets routeTables natGateways networkAcls securityGroups
 		controlPlaneInterfaces instanceProfile nodeRole nodePermissions cniPermissions node nodeCounts pods daemonSets events
 		console.txt kubelet.log ipamd.log`) {

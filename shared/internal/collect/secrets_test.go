@@ -149,7 +149,7 @@ func TestPlantedSecretsReachNoBundleAlertOrLog(t *testing.T) {
 			t.Errorf("%s is empty or holds %q", place, leak)
 		}
 	}
-	for _, source := range strings.Fields("account activity addon cluster condition config console environment error event key mapping pod proof subnet tag") {
+	for source := range strings.FieldsSeq("account activity addon cluster condition config console environment error event key mapping pod proof subnet tag") {
 		if !strings.Contains(bundles.text.String(), "beside-"+source) {
 			t.Errorf("no bundle holds beside-%s, so that source was not put to the test", source)
 		}

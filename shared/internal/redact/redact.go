@@ -5,17 +5,14 @@
 package redact
 
 import (
+	"math/bits"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 )
 
 // Mask stands where a secret was.
 const Mask = "REDACTED"
-
-// shortestBareSecret is no longer than any secret that is recognised without a name before it.
-const shortestBareSecret = 12
 
 // A pattern masks the last group that its expression captures, or the whole match if it has no group.
 type pattern struct {
@@ -38,6 +35,7 @@ const (
 
 var secretHints = []string{"pass", "pwd", "secret", "token", "credential", "key", "activation", "webhook"}
 
+// patterns run in order. There can be 64, one for each bit of what hinted returns.
 var patterns = []pattern{
 	// nodeadm quotes all the user data that it cannot use. The first characters are kept, since they show its format.
 	{hints: []string{"is missing in '"}, expression: `Object '\w+' is missing in '.{15}(.+)`},
@@ -91,8 +89,8 @@ var (
 
 // Text returns text with keys, tokens, passwords, private keys, proxy credentials and webhook addresses masked.
 func Text(text string) string {
-	// Most fields of a listing are identifiers and states, too short or too plain for any pattern.
-	if len(text) < shortestBareSecret && !strings.ContainsAny(text, ":=<> \t") {
+	// Most fields of a listing are identifiers and states, in which no pattern has a hint.
+	if len(text) < fullKeyLine && hinted(text) == 0 && !strings.Contains(text, "-----") {
 		return text
 	}
 	var out strings.Builder
@@ -108,24 +106,50 @@ func Text(text string) string {
 
 // Value returns the value of a named setting, such as an environment variable or a tag, with secrets masked.
 func Value(name, value string) string {
-	if holdsAny(strings.ToLower(name), secretHints) && secretNamed().MatchString(name) && !harmless(name+"=", value) {
+	if hinted(name) != 0 && secretNamed().MatchString(name) && !harmless(name+"=", value) {
 		return Mask
 	}
 	return Text(value)
 }
 
 func maskLine(line string) string {
-	lower := strings.ToLower(line)
-	for i, p := range patterns {
-		if holdsAny(lower, p.hints) {
-			line = p.mask(expressions()[i], line)
-		}
+	for candidates := hinted(line); candidates != 0; candidates &= candidates - 1 {
+		i := bits.TrailingZeros64(candidates)
+		line = patterns[i].mask(expressions()[i], line)
 	}
 	return line
 }
 
-func holdsAny(text string, hints []string) bool {
-	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) })
+type hint struct {
+	text    string
+	pattern int
+}
+
+// hintsByInitial files each hint under both cases of its first letter.
+var hintsByInitial = sync.OnceValue(func() *[256][]hint {
+	var index [256][]hint
+	for i, p := range patterns {
+		for _, text := range p.hints {
+			index[text[0]] = append(index[text[0]], hint{text, i})
+			index[strings.ToUpper(text)[0]] = index[text[0]]
+		}
+	}
+	return &index
+})
+
+// hinted returns, in one pass, a bit for each pattern that has a hint in text.
+func hinted(text string) (candidates uint64) {
+	const lowerCase = 0x20
+	index := hintsByInitial()
+	for i := range len(text) {
+		for _, h := range index[text[i]] {
+			end := i + len(h.text)
+			if end <= len(text) && text[i+1]|lowerCase == h.text[1]|lowerCase && strings.EqualFold(text[i:end], h.text) {
+				candidates |= 1 << h.pattern
+			}
+		}
+	}
+	return candidates
 }
 
 func (p pattern) mask(expression *regexp.Regexp, line string) string {
