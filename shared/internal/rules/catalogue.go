@@ -1,6 +1,9 @@
 package rules
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Catalogue lists every cause, by stage. Within a stage, the order settles ties between findings.
 func Catalogue() []*Rule {
@@ -11,7 +14,10 @@ func Catalogue() []*Rule {
 }
 
 // Phrases lists what the log scan must look for: a line that holds none of them cannot change a diagnosis.
-func Phrases() []string {
+// Callers share the list and must not change it.
+func Phrases() []string { return scanPhrases() }
+
+var scanPhrases = sync.OnceValue(func() []string {
 	var phrases []string
 	for _, rule := range slices.Concat(Catalogue(), Symptoms()) {
 		phrases = append(phrases, rule.ClearedBy...)
@@ -23,7 +29,7 @@ func Phrases() []string {
 		phrases = append(phrases, marker.sign.Any...)
 	}
 	slices.Sort(phrases)
-	return slices.Compact(phrases)
-}
+	return slices.Clip(slices.Compact(phrases))
+})
 
 const troubleshootingGuide = "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html"

@@ -41,13 +41,16 @@ var subnetIPsExhausted = &Rule{
 		{Any: []string{"InsufficientFreeAddressesInSubnet"}, Where: func(r *evidence.Record) bool { return saidByIPAMD(r) || r.Has("branch ENI") }},
 		{Any: []string{"The specified subnet does not have enough free addresses"}, Unless: []string{"Launching", "RunInstances", "Fleet"}},
 		// ipamd, pkg/ipamd/ipamd.go.
-		{Any: []string{"subnet doesn't seem to have enough IPs"}, Confidence: Likely},
+		{Any: []string{"subnet doesn't seem to have enough IPs", "Recently we had InsufficientCidr error"}, Confidence: Likely},
 	},
 	Reads: []Sign{podGotNoAddress}, Inspect: inspectPodSubnet,
 	ClearedBy: addressesAllocated, Explains: []ID{"eniconfig-invalid", "max-pods-too-high"}, AfterReady: true,
 }
 
 func inspectPodSubnet(e *evidence.Evidence) []Finding {
+	if e.Subject.Kind == "" {
+		return fullSubnetShown(e)
+	}
 	subnet, known := podSubnet(e)
 	if !known || subnet.AvailableIPAddressCount >= addressesPerStep(e) || hasSpareSubnet(e, subnet) {
 		return nil
@@ -67,6 +70,20 @@ func inspectPodSubnet(e *evidence.Evidence) []Finding {
 		return configured(detail, facts, proof)
 	}
 	return nil
+}
+
+// fullSubnetShown reads a full subnet that a person shows beside a pod that got no address.
+func fullSubnetShown(e *evidence.Evidence) []Finding {
+	starved := podGotNoAddress.last(e)
+	i := slices.IndexFunc(e.Subnets.Value, func(s resource.Subnet) bool {
+		// In a subnet that has been cut down, a count of zero is only a field left out.
+		return s.AvailableIPAddressCount == 0 && s.SubnetID != "" && s.VPCID != "" && s.CIDRBlock != "" && s.AvailabilityZone != ""
+	})
+	if starved == nil || i < 0 {
+		return nil
+	}
+	id := e.Subnets.Value[i].SubnetID
+	return configured(id+" has no free addresses.", Facts{Subnet: id}, quote(starved), cite(e.Subnets.Origin, id))
 }
 
 func podSubnet(e *evidence.Evidence) (resource.Subnet, bool) {

@@ -251,12 +251,18 @@ var podCredentialsUnreachable = &Rule{
 		Targets:  []fault.Target{fault.STS, fault.PodIdentity, fault.EKSAuth, fault.Credentials},
 		Unless:   []string{"ec2imds", "GetCallerIdentity"},
 		Where:    func(r *evidence.Record) bool { return r.Fault().Network() },
+	}, {
+		// An SDK from before Pod Identity refuses the agent's address.
+		Any: []string{"169.254.170.23"}, All: []string{"only loopback hosts are allowed"}, Confidence: Likely,
 	}},
 	Describe: func(e *evidence.Evidence, f *Finding) {
 		switch failure := f.Last.Fault(); {
 		case failure.At(fault.STS):
 			f.Facts.Resource = string(resource.FromIRSA)
 		case failure.At(fault.PodIdentity, fault.EKSAuth):
+			if f.Last.Has("only loopback hosts") {
+				f.Detail = "The pod's AWS SDK is too old for Pod Identity, so upgrade its image first."
+			}
 			f.Facts.Resource = string(resource.FromPodIdentity)
 		default:
 			f.Facts.Resource = string(e.CNIIdentity().Source)

@@ -16,10 +16,7 @@ import (
 const podPlacementTime = 90 * time.Second
 
 // kubectl.
-var (
-	systemNamespaceEmpty = Sign{Any: []string{"No resources found in kube-system namespace"}}
-	allNamespacesEmpty   = Sign{Any: []string{"No resources found"}, Unless: []string{"namespace"}, Given: []string{"get pods -A", "get po -A", "get pods --all-namespaces", "get ds -A"}}
-)
+var systemNamespaceEmpty = Sign{Any: []string{"No resources found in kube-system namespace"}}
 
 var cniNotInstalled = &Rule{
 	ID: "cni-not-installed", Stage: CNI, Title: "the cluster has no CNI",
@@ -34,7 +31,7 @@ var cniNotInstalled = &Rule{
 	},
 	// kubectl.
 	Signs: []Sign{{Any: []string{"daemonsets.apps aws-node not found", "daemonsets.extensions aws-node not found"}, Confidence: Likely}},
-	Reads: []Sign{systemNamespaceEmpty, allNamespacesEmpty, cniAbsent},
+	Reads: []Sign{systemNamespaceEmpty, cniAbsent},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		if slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return mayBeCNI(d.Metadata.Name) }) ||
 			slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
@@ -76,7 +73,7 @@ func noCNIListed(e *evidence.Evidence) []Finding {
 	dns := slices.IndexFunc(e.Pods.Value, func(p resource.Pod) bool {
 		return isClusterDNS(p) && p.Status.Phase == "Pending" && !waitingFor(p, "ContainerCreating", "ImagePullBackOff", "ErrImagePull")
 	})
-	switch nothingListed := cmp.Or(systemNamespaceEmpty.last(e), allNamespacesEmpty.last(e)); {
+	switch nothingListed := systemNamespaceEmpty.last(e); {
 	case e.Subject.Kind != "" || slices.ContainsFunc(nodes, resource.Node.Ready):
 	case dns >= 0 && (proxyPod || notReady && len(e.Pods.Value) > 1 && e.Pods.Value[dns].Metadata.Namespace != ""):
 		return configured("CoreDNS is waiting, and no pod in the listing is a CNI.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[dns].Metadata.Name))

@@ -164,6 +164,8 @@ var cniInstallFailed = &Rule{
 			"cannot create regular file /host/opt/cni/bin", "cannot create regular file /host/etc/cni/net.d",
 			"cannot remove /host/opt/cni/bin", "RPF check: open /proc/sys",
 		}},
+		// The container runtime, mounting the pod's host path.
+		{Any: []string{"mkdir /opt/cni", "mkdir /etc/cni"}, All: []string{"read-only file system"}},
 		// libcni, pkg/invoke/find.go.
 		{Any: []string{"failed to find plugin"}, All: []string{"cni/bin"}, Confidence: Likely},
 	},

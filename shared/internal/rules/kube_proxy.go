@@ -78,20 +78,18 @@ func inspectKubeProxy(e *evidence.Evidence) []Finding {
 	return nil
 }
 
-// kubeProxyInListing reads a pasted listing, which means something only beside a call that failed.
+// kubeProxyInListing reads a pasted listing, which means something only beside a client of the Service that fails.
 func kubeProxyInListing(e *evidence.Evidence) []Finding {
 	pods := e.Pods.Value
-	if len(pods) == 0 || len(serviceIPFailures(e)) == 0 {
-		return nil
-	}
+	cni, vpcCNI := findPod(e, "aws-node")
+	callFailed := len(serviceIPFailures(e)) > 0
 	if i := slices.IndexFunc(pods, func(p resource.Pod) bool {
 		return p.OfDaemonSet("kube-proxy") && waitingFor(p, "CrashLoopBackOff", "Error")
-	}); i >= 0 {
-		return configured(pods[i].Metadata.Name+" keeps exiting.", Facts{}, cite(e.Pods.Origin, pods[i].Metadata.Name))
+	}); i >= 0 && (callFailed || vpcCNI && !cni.Ready()) {
+		return observed(pods[i].Metadata.Name+" keeps exiting.", Facts{}, cite(e.Pods.Origin, pods[i].Metadata.Name))
 	}
 	_, proxy := findPod(e, "kube-proxy")
-	cni, vpcCNI := findPod(e, "aws-node")
-	if proxy || !vpcCNI || !slices.ContainsFunc(pods, isClusterDNS) || hasOtherCNI(e) {
+	if !callFailed || proxy || !vpcCNI || !slices.ContainsFunc(pods, isClusterDNS) || hasOtherCNI(e) {
 		return nil
 	}
 	return configured("The listing has aws-node and CoreDNS, and no kube-proxy.", Facts{}, cite(e.Pods.Origin, cni.Metadata.Name))
@@ -113,6 +111,7 @@ var kubeProxyVersionSkew = &Rule{
 		{Any: []string{"the server could not find the requested resource"}, All: []string{"Failed to"}, Where: fromKubeProxy},
 		{Any: []string{"the server could not find the requested resource"}, All: []string{"informers/factory.go", "EndpointSlice"}, Programs: kubeProxyAlone},
 		{Any: []string{"unrecognized feature gate", "unknown flag: --"}, Where: fromKubeProxy},
+		{Any: []string{"failed complete: unrecognized feature gate"}},
 		{Any: []string{"unknown flag: --resource-container"}}, // removed in 1.16, and left in older EKS manifests
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
@@ -146,6 +145,7 @@ var kubeProxyRulesFailed = &Rule{
 			"Failed to execute iptables-restore", "Failed to ensure chain exists", "Failed to ensure chain jumps", "nftables sync failed",
 			"can't use the IPVS proxier", "IPVS proxier will not be used because", "unable to create proxier", "iptables is not available on this host",
 			"Failed to ensure that filter chain", "Failed to ensure that nat chain", "Failed to make sure ip set",
+			"Failed to create IPVS virtual service", "Failed to add IPVS service", "Kernel and userspace incompatible: settype",
 		}, Programs: kubeProxyAlone},
 		{Any: []string{"iptables-restore v1.", "ip6tables-restore v1."}, Programs: kubeProxyAlone, Confidence: Likely, Where: func(r *evidence.Record) bool {
 			return r.Has("Couldn't load") || r.Has("unknown option") || r.Has("unable to initialize table")

@@ -35,6 +35,12 @@ func nodeCondition(e *evidence.Evidence, holds func(resource.Condition) bool, si
 // The node lifecycle controller, node_lifecycle_controller.go.
 var statusMissing = Sign{Any: []string{"Kubelet stopped posting node status", "Kubelet never posted node status"}}
 
+// The same controller taints such a Node. The scheduler names the taints of all Nodes, so only a sole reason counts.
+var unreachableTaint = Sign{Any: []string{"node.kubernetes.io/unreachable"}, Confidence: Likely, Where: func(r *evidence.Record) bool {
+	soleReason := strings.Count(evidence.Fold(r.Text), "node(s)") == 1 && !r.Has("Insufficient") && !r.Has("Too many pods")
+	return r.Has("Taints: node.kubernetes.io/unreachable") || soleReason && r.Has("taint {node.kubernetes.io/unreachable")
+}}
+
 var kubeletStoppedReporting = &Rule{
 	ID: "kubelet-stopped-reporting", Stage: Ready, Title: "the kubelet has stopped reporting",
 	Explanation: "The Node registered, and then its heartbeats ended. The instance has run out of memory, rebooted or lost its path to " +
@@ -49,9 +55,9 @@ var kubeletStoppedReporting = &Rule{
 			},
 		}
 	},
-	Reads: []Sign{statusMissing},
+	Reads: []Sign{statusMissing, unreachableTaint},
 	Inspect: func(e *evidence.Evidence) []Finding {
-		return nodeCondition(e, func(c resource.Condition) bool { return c.Type == "Ready" && c.Status == "Unknown" && c.Reason != "" }, statusMissing)
+		return nodeCondition(e, func(c resource.Condition) bool { return c.Type == "Ready" && c.Status == "Unknown" && c.Reason != "" }, statusMissing, unreachableTaint)
 	},
 	Transient: true,
 }
@@ -140,6 +146,9 @@ var deviceNotAdvertised = &Rule{
 		})
 		if plugin && !offered && gpuFamily.matches(e.Instance.Value.InstanceType) && node.Ready() && nodeOlderThan(e, driverInstallTime) {
 			return observed("The device plugin has a pod on the node, and the Node offers no GPU.", Facts{Resource: gpu}, cite(e.Instance.Origin, e.Instance.Value.InstanceType))
+		}
+		if e.Subject.Kind == "" && node.Status.Allocatable[gpu] == "0" && !offered {
+			return append(findings, configured("The Node offers no GPU.", Facts{Resource: gpu}, cite(e.Node.Origin, gpu+": 0"))...)
 		}
 		return findings
 	},

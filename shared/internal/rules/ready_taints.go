@@ -18,7 +18,7 @@ const (
 // (nodeclaim/lifecycle/initialization.go) naming a taint, and not a pod's toleration of it.
 func taintReported(keys ...string) Sign {
 	return Sign{Any: keys, Confidence: Likely, Where: func(r *evidence.Record) bool {
-		return r.Has("untolerated taint") || r.Has("had taint") || r.Has("still exists") || r.Has("Taints:")
+		return r.Has("untolerated taint") || r.Has("had taint") || r.Has("still exists") || r.Has("Taints:") || r.Has("did not tolerate")
 	}}
 }
 
@@ -91,7 +91,7 @@ var startupTaintStuck = &Rule{
 		}
 	},
 	// The EBS and EFS CSI drivers, pkg/driver/node.go.
-	Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint"}, Confidence: Likely}},
+	Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint", "Failed to remove node taint", "Failed to remove agent-not-ready taint"}, Confidence: Likely}},
 	Reads: []Sign{agentTaint},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		// The owner runs on the node, so it cannot start before the node is Ready and may be slow after.

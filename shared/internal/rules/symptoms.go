@@ -20,12 +20,20 @@ var cniAbsent = Sign{Any: []string{
 
 var symptoms = []*Rule{
 	{
+		ID: "launch-failed", Stage: Launch, Title: "an instance could not be launched",
+		// Auto Scaling activities; EKS node group health; Karpenter, providers/instance; cluster-autoscaler's AWS provider.
+		Signs: []Sign{{Any: []string{"Launching EC2 instance failed", "AsgInstanceLaunchFailures", "with fleet error(s)", "placeholder-cannot-be-fulfilled"}}},
+		Fix: lookAt("Read the whole status message of the failed activity: it ends with EC2's reason.",
+			"aws autoscaling describe-scaling-activities --max-items 5"),
+	},
+	{
 		ID: "kubelet-exited", Stage: Boot, Title: "the kubelet is not running",
 		// systemd; the kubelet, component-base/cli/run.go; kubeadm, phases/init/waitcontrolplane.go.
 		Signs: []Sign{
 			{Any: []string{
 				"kubelet.service: Main process exited", "kubelet.service: Failed with result", "kubelet.service failed",
-				"Dependency failed for Kubelet", "failed to run Kubelet", "the kubelet isn't running or healthy", "The kubelet is not healthy after",
+				"Dependency failed for Kubelet", "failed to run Kubelet", "Failed to start ContainerManager",
+				"the kubelet isn't running or healthy", "The kubelet is not healthy after",
 			}},
 			{Any: []string{"kubelet/config.yaml: no such file or directory"}},
 			{Any: []string{"command failed"}, Where: func(r *evidence.Record) bool { return r.Program == evidence.Kubelet }},
