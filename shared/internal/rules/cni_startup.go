@@ -240,3 +240,25 @@ var hostNetworkManagerConflict = &Rule{
 	Signs:     []Sign{{Any: []string{"lookup 30200", "lookup 30400", "table 30200", "table 30400", "MACAddressPolicy=persistent"}, Confidence: Likely}},
 	ClearedBy: []string{"MACAddressPolicy=none"}, AfterReady: true,
 }
+
+var cniRBACDenied = &Rule{
+	ID: "cni-rbac-denied", Stage: CNI, Title: "aws-node's Kubernetes permissions or CRDs do not match its version",
+	Explanation: "Each release of the VPC CNI comes with its own ClusterRole and custom resources. Changing only the image leaves ipamd " +
+		"unable to read or update what it needs, and it exits.",
+	Link: "https://docs.aws.amazon.com/eks/latest/userguide/vpc-add-on-self-managed-update.html",
+	Fix: func(f Facts) Fix {
+		return Fix{
+			Summary:  "Apply the whole manifest, chart or add-on of the version that is running, not the image alone.",
+			Commands: []string{"kubectl auth can-i --list --as system:serviceaccount:kube-system:aws-node", upgradeAddon(f, "vpc-cni")},
+		}
+	},
+	// The API server's RBAC authorizer and controller-runtime's REST mapper, as ipamd logs them.
+	Signs: []Sign{
+		{Any: []string{"serviceaccount:kube-system:aws-node", "serviceaccount:kube-system:aws-vpc-cni"}, All: []string{"cannot"}, Unless: []string{"cannot create resource events"}},
+		{Any: []string{"no matches for kind CNINode", "no matches for kind ENIConfig", "no matches for kind PolicyEndpoint"}, Unless: []string{"unable to recognize", "resource mapping not found"}},
+		{Any: []string{"eniconfigs.crd.k8s.amazonaws.com", "cninodes.vpcresources.k8s.aws"}, All: []string{"could not find the requested resource"}},
+		{Any: []string{"error communicating with apiserver", "Unable to reach API Server"}, Faults: []fault.Kind{fault.Unauthenticated}, Confidence: Likely},
+		// The pod has no service account token.
+		{Any: []string{"Failed to check API server connectivity: invalid configuration"}, Confidence: Likely},
+	},
+}
