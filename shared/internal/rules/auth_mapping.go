@@ -19,7 +19,7 @@ const (
 
 // client-go words a 401 as "Unauthorized" or "the server has asked for the client to provide credentials".
 var kubeletUnauthorized = []Sign{
-	{Any: kubeletCalls, Programs: joiningPrograms, Faults: []fault.Kind{fault.Unauthenticated}, Targets: []fault.Target{fault.UnknownTarget, fault.ClusterEndpoint}},
+	{Any: kubeletCalls, Where: byKubelet, Faults: []fault.Kind{fault.Unauthenticated}, Targets: []fault.Target{fault.UnknownTarget, fault.ClusterEndpoint}},
 	{
 		Any:      []string{"list *v1.Node:", "list *v1.Service:", "list *v1.Pod:", "API server: Unauthorized", "Component:kubelet"},
 		Programs: joiningPrograms, Faults: []fault.Kind{fault.Unauthenticated},
@@ -160,11 +160,7 @@ func malformedAWSAuth(e *evidence.Evidence) []Finding {
 	if e.AWSAuth.Presence == resource.Present && e.AccessEntry.Presence != resource.Unreadable {
 		return preventsJoin(e, Auth, detail, Facts{}, proof)
 	}
-	findings := configured(detail, Facts{}, proof)
-	if !anySeen(e, kubeletUnauthorized) {
-		findings[0].Confidence = Possible // pasting alone can break the indentation
-	}
-	return findings
+	return configured(detail, Facts{}, proof)
 }
 
 // mappingFacts puts the type of access entry that the node needs in Expected, and the cluster's

@@ -41,12 +41,18 @@ var connectionFailures = []fault.Kind{fault.TimedOut, fault.Refused, fault.NoRou
 // callingAPIServer returns the signs of a node whose calls to the cluster endpoint fail in one of
 // these ways. The phrases pick out such errors when the caller's own words are not known.
 func callingAPIServer(kinds []fault.Kind, phrases ...string) []Sign {
+	// Whatever a kubelet calls like this is the endpoint, however the address was redacted.
+	endpoint := []fault.Target{fault.ClusterEndpoint, fault.ServiceAddress, fault.UnknownTarget}
 	return []Sign{
-		// Whatever a kubelet calls like this is the endpoint, however the address was redacted.
-		{Any: kubeletCalls, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint, fault.ServiceAddress, fault.UnknownTarget}},
+		{Any: kubeletCalls, Where: byKubelet, Faults: kinds, Targets: endpoint},
 		{Any: phrases, Where: callByNode, Programs: joiningPrograms, Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}},
 		{Any: phrases, Where: from(evidence.KubeProxy), Faults: kinds, Targets: []fault.Target{fault.ClusterEndpoint}, Confidence: Likely},
 	}
+}
+
+// byKubelet also knows a kubelet by its words, since k3s and snaps run it under other names.
+func byKubelet(r *evidence.Record) bool {
+	return r.Program == evidence.UnknownProgram || slices.Contains(joiningPrograms, r.Program) || r.Has("Unable to register node")
 }
 
 // callByNode leaves out a person's tools, and the kubelet's probes of pods, whose URLs can look like the API's.
@@ -71,7 +77,7 @@ var (
 		Sign{Any: []string{"failed to request the cluster-info ConfigMap"}, Faults: connectionFailures, Confidence: Likely},
 		// A load balancer with no healthy target accepts the connection and closes it.
 		Sign{Any: kubeletCalls, Programs: joiningPrograms, Faults: []fault.Kind{fault.Reset}, Targets: []fault.Target{fault.ClusterEndpoint}, Confidence: Likely})
-	apiServerUnresolved = callingAPIServer([]fault.Kind{fault.NoSuchHost}, "dial tcp", "no such host", "Could not resolve host")
+	apiServerUnresolved = callingAPIServer([]fault.Kind{fault.NoSuchHost}, "dial tcp", "no such host", "Could not resolve host", ".eks.amazonaws.com: NXDOMAIN")
 	handshakeTimedOut   = append(callingAPIServer([]fault.Kind{fault.HandshakeTimedOut}, "TLS handshake timeout"),
 		Sign{Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Faults: []fault.Kind{fault.HandshakeTimedOut}, Targets: []fault.Target{fault.EC2}})
 
@@ -150,14 +156,9 @@ var connectionRules = []*Rule{
 		Explanation: "The control plane has lost something that it depends on, such as a subnet, its role, its KMS key or its store. Every node is affected, and EKS can take hours to report or clear it.",
 		Link:        troubleshootingGuide + "#cluster-health-status",
 		Refines:     []ID{"api-server-unreachable"},
-		Signs: []Sign{
-			// The API server's answers, as the kubelet reports them.
-			{Any: []string{"etcdserver:", "the server is currently unable to handle the request"}, All: []string{"Unable to register node"}, Confidence: Likely},
-			// EKS cluster health, pasted without the rest of the cluster.
-			{Any: []string{"associated with your cluster"}, Unless: []string{"available IP addresses"}, Confidence: Likely, Where: func(r *evidence.Record) bool {
-				return r.Program != evidence.EKS && mentions(r, "We couldn't find", "We couldn't assume", "KMS Key")
-			}},
-		},
+		// The API server's answers, as the kubelet reports them.
+		Signs:     []Sign{{Any: []string{"etcdserver:", "the server is currently unable to handle the request"}, All: []string{"Unable to register node"}, Confidence: Likely}},
+		Reads:     []Sign{clusterIssue},
 		Inspect:   impairedControlPlane,
 		Transient: true,
 		Fix: func(f Facts) Fix {

@@ -81,6 +81,11 @@ var disablingIssues = []string{
 	"KmsGrantRevoked", "KmsKeyDisabled", "KmsKeyMarkedForDeletion", "KmsKeyNotFound",
 }
 
+// EKS cluster health, pasted without the rest of the cluster.
+var clusterIssue = Sign{Any: []string{"associated with your cluster"}, Confidence: Likely, Where: func(r *evidence.Record) bool {
+	return mentions(r, "We couldn't find", "We couldn't assume", "KMS Key")
+}}
+
 // impairedControlPlane doubts an issue while other nodes are Ready: clusters run for months with some.
 func impairedControlPlane(e *evidence.Evidence) []Finding {
 	cluster := e.Cluster.Value
@@ -96,5 +101,5 @@ func impairedControlPlane(e *evidence.Evidence) []Finding {
 			return findings
 		}
 	}
-	return nil
+	return findingsOf(e, []Sign{clusterIssue})
 }

@@ -25,6 +25,15 @@ var (
 // Other refusals that the API server also words as "is forbidden".
 var notAboutRBAC = append([]string{"system:serviceaccount:", "admission webhook", "Error from server", "no relationship found"}, wrongNodeName...)
 
+// The API server, endpoints/handlers/responsewriters/errors.go.
+var kubeletForbidden = []Sign{
+	{Any: kubeletCalls, All: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: nodeResource.inFolded},
+	{Any: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: func(r *evidence.Record) bool {
+		return nodeResource.inFolded(r) && (r.Program == evidence.Kubelet || joiningIdentity.inFolded(r))
+	}},
+	{Any: []string{"cluster-info is forbidden: User system:anonymous"}},
+}
+
 var registerRules = []*Rule{
 	{
 		ID: "joined-other-cluster", Stage: Register, Title: "the user data names another cluster",
@@ -97,14 +106,7 @@ var registerRules = []*Rule{
 		ID: "node-rbac-denied", Stage: Register, Title: "the node's identity may not register a Node",
 		Explanation: "The API server knows who is calling, and it is not a node. A node must be in the group system:nodes and have the user name system:node: followed by its own name.",
 		Link:        awsAuthGuide, Transient: true,
-		// The API server, endpoints/handlers/responsewriters/errors.go.
-		Signs: []Sign{
-			{Any: kubeletCalls, All: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: nodeResource.inFolded},
-			{Any: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: func(r *evidence.Record) bool {
-				return nodeResource.inFolded(r) && (r.Program == evidence.Kubelet || joiningIdentity.inFolded(r))
-			}},
-			{Any: []string{"cluster-info is forbidden: User system:anonymous"}},
-		},
+		Signs:   kubeletForbidden,
 		Inspect: rowWithoutNodeRights,
 		Fix:     lookAt("Give the node role's row the groups system:bootstrappers and system:nodes and the username system:node:{{EC2PrivateDNSName}}. For system:anonymous, check the credentials in the kubelet's kubeconfig.", editAWSAuth),
 	},

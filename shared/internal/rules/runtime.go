@@ -63,7 +63,7 @@ var hostRuntimeRules = []*Rule{
 			// containerd, cmd/containerd/server; nodeadm, internal/containerd.
 			{Any: []string{
 				"failed to load TOML", "doesn't support containerd configuration V3", "failed to load plugin io.containerd.grpc.v1.cri",
-				"invalid disabled plugin URI", "invalid plugin key URI", "unable to configure the Docker daemon with file",
+				"invalid disabled plugin URI", "invalid plugin key URI", "failed to create CRI service", "failed to create new CRI service", "unable to configure the Docker daemon with file",
 			}},
 			{Any: []string{"invalid plugin config", "invalid cri image config"}, All: []string{"failed to load plugin"}},
 			{Any: []string{"failed to get sandbox runtime"}, Confidence: Likely},

@@ -23,7 +23,7 @@ var (
 	gettingECRToken = []string{"ECR authorization token", "GetAuthorizationToken", "https://api.ecr.", "https://ecr.", "getting credentials from ECR"}
 
 	ecrUnreachable = []Sign{
-		{Any: slices.Concat(pulling, gettingECRToken), Faults: anyNetworkFailure, Targets: []fault.Target{fault.ECR}, Where: notFromProvisioner},
+		{Any: slices.Concat(pulling, gettingECRToken), Unless: []string{"/blobs/"}, Faults: anyNetworkFailure, Targets: []fault.Target{fault.ECR}, Where: notFromProvisioner},
 		{Any: pulling, All: []string{"public.ecr.aws"}, Faults: anyNetworkFailure, Confidence: Likely},
 		// The kubelet gives the provider a minute.
 		{Any: []string{"error execing credential provider plugin"}, All: []string{"context deadline exceeded"}, Confidence: Likely},
@@ -31,8 +31,8 @@ var (
 	ecrLayersUnreachable = []Sign{
 		{Any: []string{"starport-layer-bucket"}, Faults: append([]fault.Kind{fault.Denied}, anyNetworkFailure...)},
 		{Any: pulling, Faults: anyNetworkFailure, Targets: []fault.Target{fault.S3}, All: []string{".ecr."}},
-		// containerd reports S3's refusal under the registry's URL, having read the manifest from there.
-		{Any: pulling, All: []string{".ecr.", "/blobs/", "403 Forbidden"}, Confidence: Likely},
+		// containerd reports S3's failures under the registry's URL, having read the manifest from there.
+		{Any: pulling, All: []string{".ecr.", "/blobs/"}, Faults: append([]fault.Kind{fault.Denied}, anyNetworkFailure...), Confidence: Likely},
 		// Docker quotes S3's answer, which is XML where the registry's is JSON.
 		{Any: pulling, All: []string{"<Code>AccessDenied</Code>"}},
 	}
