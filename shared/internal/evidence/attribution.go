@@ -71,13 +71,16 @@ func (a *attribution) attribute(h *header, text string, drafts []draft, from int
 		program = CloudInit
 	}
 	t.windows = t.windows || h.windows || program == EC2Launch
+	if strings.Contains(head(text), "Error from server") {
+		h.hint = UnknownProgram // kubectl's own answer, in place of the log that was asked for
+	}
 	a.note(cmp.Or(program, h.hint))
 	for len(a.hints) < len(drafts) {
 		a.hints = append(a.hints, UnknownProgram)
 	}
 	for i := from; i < len(drafts); i++ {
 		drafts[i].Program, a.hints[i] = program, h.hint
-		drafts[i].Windows = t.windows || containsAny(text, `C:\`, `c:\`, ".ps1", "EC2AMAZ-", "hcsshim")
+		drafts[i].Windows = t.windows || containsAny(drafts[i].Text, `C:\`, `c:\`, ".ps1", "EC2AMAZ-", "hcsshim")
 		if program == UnknownProgram {
 			t.waiting = append(t.waiting, i)
 		}
@@ -96,7 +99,7 @@ func (a *attribution) note(program Program) {
 	}
 }
 
-// settle falls back on commands and on the file's name.
+// settle falls back on commands and on the file's name. Later lines no longer change these drafts.
 func (a *attribution) settle(drafts []draft, name string) {
 	named := programOfFile(name)
 	if len(a.seen) == 0 {
@@ -113,6 +116,10 @@ func (a *attribution) settle(drafts []draft, name string) {
 		a.note(d.Program)
 	}
 	slices.Sort(a.seen)
+	a.hints = nil
+	for _, t := range a.voices {
+		t.waiting = nil
+	}
 }
 
 var promptPrefix = pattern(`^(?:[$%❯➜] |\[[\w.-]+@[^\]]+\] ?[$#]|[\w.-]+@[\w.-]+[: ]\S* ?[$#%]|PS [A-Z]:\\[^>]*>|(?:ba)?sh-[\d.]+[$#]|` +

@@ -50,7 +50,7 @@ func (p *parser) readAWSAuthRows(lines []line) int {
 	}
 	mapRoles := writeRoleRows(rows)
 	if mapRoles == "" {
-		return 0
+		return n
 	}
 	p.pasted.awsAuths.add(p.name, resource.ConfigMap{
 		Metadata: resource.Metadata{Name: "aws-auth", Namespace: "kube-system"},

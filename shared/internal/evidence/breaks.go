@@ -89,7 +89,7 @@ func isShellError(text string) bool { return shellError().MatchString(head(text)
 
 func isOpenJSON(text string) bool {
 	text = strings.TrimSpace(text)
-	return strings.Contains(head(text), `{"`) && jsonRecordAt(text) >= 0 && !strings.HasSuffix(text, "}")
+	return strings.Contains(head(text), `{"`) && jsonRecordAt(text) >= 0 && !strings.HasSuffix(strings.TrimRight(text, ",; "), "}")
 }
 
 // continuesError knows the later lines of an AWS SDK v1 error.

@@ -64,6 +64,9 @@ func cleanLine(text string) string {
 	} else if mayHoldColours(text) {
 		text = terminalCode().ReplaceAllString(text, "")
 	}
+	if strings.HasPrefix(text, "`") && !isFence(strings.TrimSpace(text)) || strings.HasSuffix(text, "```") && len(strings.TrimSpace(text)) > 3 {
+		text = strings.Trim(text, "`")
+	}
 	if strings.HasPrefix(text, ">") && len(text) > 1 {
 		text = text[len(quotePrefix().FindString(head(text))):]
 	}

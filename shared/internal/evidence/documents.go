@@ -184,7 +184,10 @@ func (p *parser) readYAML(lines []line) bool {
 	}
 	value := loose.ParseYAML(text)
 	if value == nil {
-		return false
+		if strings.Contains(text, "rolearn") {
+			return false // its rows are read by themselves
+		}
+		value = loose.ParseIndented(text)
 	}
 	(&document{parser: p, lines: lines}).walk(value)
 	return true

@@ -193,6 +193,22 @@ func TestKubernetesObjects(t *testing.T) {
 	}
 }
 
+func TestYAMLThatNoLongerParses(t *testing.T) {
+	const node = "kind: Node\nmetadata:\n  name: a\n  uid: b\nspec:\n  taints:\n  - effect: NoSchedule\n    key: a/not-ready\nstatus:\n  conditions:\n" +
+		"  - message: the network went\n      wrong: boom\n    status: \"False\"\n    type: Ready\n"
+	for name, input := range map[string]string{
+		"tabs":        strings.ReplaceAll(node, "  ", "\t"),
+		"placeholder": strings.Replace(node, "uid: b", "uid: ***", 1),
+		"stray space": strings.Replace(node, "  uid", "   uid", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := read(t, input)
+			same(t, e.Node.Value.StartupTaints(), []resource.Taint{{Key: "a/not-ready", Effect: "NoSchedule"}})
+			same(t, e.Node.Value.Condition("Ready"), resource.Condition{Type: "Ready", Status: "False", Message: "the network went wrong: boom"})
+		})
+	}
+}
+
 func TestALongYAMLListIsReadByItem(t *testing.T) {
 	item := "- kind: Pod\n  metadata:\n    name: web-%d\n    annotations:\n      note: " + strings.Repeat("x", 2000) + "\n"
 	var list strings.Builder
@@ -201,6 +217,20 @@ func TestALongYAMLListIsReadByItem(t *testing.T) {
 		fmt.Fprintf(&list, item, i)
 	}
 	same(t, len(read(t, list.String()).Pods.Value), 600)
+}
+
+func TestALongJSONListKeepsItsEnd(t *testing.T) {
+	const pod = `{"kind":"Pod","metadata":{"name":"web-%d"},"spec":{"containers":[{"name":"a","args":["a","b","c","d","e","f"]}]}},`
+	var list strings.Builder
+	list.WriteString(`{"items":[`)
+	for i := range 9000 {
+		fmt.Fprintf(&list, pod, i)
+	}
+	list.WriteString(`{"involvedObject":{"kind":"Pod"},"message":"boom"}]}`)
+	e := read(t, list.String())
+	if got := len(e.Pods.Value); got < 8995 || len(e.Events.Value) != 1 {
+		t.Errorf("got %d pods and %d events", got, len(e.Events.Value))
+	}
 }
 
 func TestPartsOfANode(t *testing.T) {

@@ -224,14 +224,28 @@ func (h *header) cutKlog(text string) (string, bool) {
 	if s, level, ok := klogStamp(words); ok {
 		h.setStamp(s)
 		h.level, h.process = level, words[last-1]
-		if prose := words[:last-3]; len(prose) > 2 && h.format == plain && !slices.Contains(prose, "flag.Parse:") {
-			body = strings.Join(prose, " ") + " " + body
+		if h.format == plain {
+			body = h.readPreamble(words[:last-3]) + body
 		}
 	} else if last > 3 {
 		return "", false
 	}
 	h.format, h.caller = klog, words[last]+".go"
 	return body, true
+}
+
+// readPreamble returns the words before a klog header if they are part of the message, and not the
+// names that stern and its kind put there.
+func (h *header) readPreamble(words []string) string {
+	preamble := strings.Join(words, " ")
+	if len(words) <= 3 && programOfName(preamble) != UnknownProgram {
+		h.pod = preamble
+		return ""
+	}
+	if len(words) <= 2 || slices.Contains(words, "flag.Parse:") {
+		return ""
+	}
+	return preamble + " "
 }
 
 // klogStamp reads the date and the time that come before the process and the file.

@@ -75,14 +75,14 @@ func kubernetesKind(v *loose.Value) string {
 	switch {
 	case v.Has("involvedObject") || v.Has("regarding", "note"):
 		return "Event"
+	case v.Get("data").Has("mapRoles"):
+		return "ConfigMap"
 	case v.Has("kind") && (v.Has("metadata") || v.Has("data") || v.Has("spec")):
-		return v.Get("kind").String()
+		return kindNamed(v.Get("kind").String())
 	case v.Get("status").Has("nodeInfo") || v.Get("spec").Has("providerID") && !v.Get("spec").Has("requirements"):
 		return "Node"
 	case v.Get("status").Has("containerStatuses") || v.Has("metadata") && v.Get("spec").Has("containers"):
 		return "Pod"
-	case v.Get("data").Has("mapRoles"):
-		return "ConfigMap"
 	}
 	return ""
 }

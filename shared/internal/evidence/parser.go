@@ -22,6 +22,7 @@ type parser struct {
 	name    string
 	clock   *clock
 	drafts  []draft
+	thinned int // how many of them were left by the last thinning
 	pasted  *pasted
 
 	lines      []line
@@ -206,6 +207,9 @@ func (p *parser) flush() {
 		text = text[maxRecord-recordOverlap:]
 	}
 	p.speakers.attribute(&m.header, m.text.String(), p.drafts, from)
+	if len(p.drafts) > p.thinned+manyRecords {
+		p.thin()
+	}
 }
 
 // unquoteStart takes the quotes off logfmt's msg="...".
@@ -243,18 +247,24 @@ func (p *parser) find(text string) []phrase.Match {
 	return p.matches
 }
 
-// fewRecords is how many of a source's records are kept however much they repeat.
-const fewRecords = 200
+const (
+	fewRecords  = 200  // so many of a source's records are kept however much they repeat
+	manyRecords = 5000 // so many are thinned without waiting for the source to end
+)
+
+func (p *parser) thin() {
+	p.speakers.settle(p.drafts, p.name)
+	if len(p.drafts) > fewRecords {
+		p.drafts = thin(p.drafts, func(d *draft) string { return d.Text })
+	}
+	p.thinned = len(p.drafts)
+}
 
 // finish returns the source's records, thinned and redacted.
 func (p *parser) finish() []draft {
-	p.speakers.settle(p.drafts, p.name)
-	drafts := p.drafts
-	if len(drafts) > fewRecords {
-		drafts = thin(drafts, func(d *draft) string { return d.Text })
+	p.thin()
+	for i := range p.drafts {
+		p.drafts[i].Text = redact.Text(p.drafts[i].Text)
 	}
-	for i := range drafts {
-		drafts[i].Text = redact.Text(drafts[i].Text)
-	}
-	return drafts
+	return p.drafts
 }

@@ -151,6 +151,9 @@ var textClues = []clues{
 	{Containerd, []string{"io.containerd.", "containerd successfully booted"}},
 	{Systemd, []string{"[FAILED] ", "[DEPEND] ", "[  OK  ] ", "See 'systemctl status"}},
 	{EC2Launch, []string{"Start-EKSBootstrap", "EC2Launch", "Creating/Updating ", "Initializing AWS default configurations"}},
+	{Karpenter, []string{"\tcontroller.", `{"commit": `}},
+	// kubectl, whose failures on a laptop read like the kubelet's.
+	{OtherProgram, []string{"You must be logged in to the server", "Unable to connect to the server:", "did you specify the right host or port"}},
 	{SSMAgent, []string{"[CredentialRefresher]", "[amazon-ssm-agent]", "[ssm-agent-worker]", "[EC2Identity]"}},
 }
 

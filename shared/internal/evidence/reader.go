@@ -36,7 +36,7 @@ type gathered struct {
 }
 
 func newReader(phrases []string) *reader {
-	set := phrase.NewSet(phrases)
+	set := phrase.Cached(phrases)
 	return &reader{phrases: set, sieve: sieve{phrases: set}, limits: defaultLimits}
 }
 

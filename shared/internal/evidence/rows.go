@@ -125,7 +125,7 @@ func (p *parser) observeEvent(h *header, text string) {
 
 // kindNamed restores the capitals that tables drop.
 func kindNamed(name string) string {
-	for _, kind := range []string{"Pod", "Node", "DaemonSet", "NodeClaim", "Deployment", "ReplicaSet"} {
+	for _, kind := range []string{"Pod", "Node", "DaemonSet", "NodeClaim", "Deployment", "ReplicaSet", "ConfigMap", "Secret"} {
 		if strings.EqualFold(kind, name) {
 			return kind
 		}

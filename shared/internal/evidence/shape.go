@@ -34,5 +34,5 @@ func shapeOf(text string, h *header) shape {
 }
 
 func isFence(text string) bool {
-	return hasAnyPrefix(text, "```", "~~~") && !strings.Contains(text[3:], " ") && len(text) < 20
+	return hasAnyPrefix(text, "```", "~~~") && !strings.ContainsAny(text[3:], ` "{`) && len(text) < 20
 }

@@ -15,7 +15,7 @@ const (
 	lookBehind   = 8 << 10  // how far a message may start before the line that matched,
 	lookAhead    = 32 << 10 // and run on after it; also how much of the end is kept whole
 	maxDocument  = 6 << 20  // JSON, YAML and tables are kept whole up to this size
-	maxHeadRows  = 150_000
+	maxHeadRows  = 100_000
 	maxStrayRows = 5000
 	maxExcerpts  = 12 << 20
 )
@@ -61,7 +61,7 @@ func (s *sieve) sift(text io.Reader) (lines []line, count int, err error) {
 		to := max(from, s.spanAt(filled-lookAhead))
 		if inHead {
 			end := min(to, from+max(maxHeadRows-len(s.whole), 0))
-			inHead = s.offset < maxDocument && end == to && !s.inLog(end)
+			inHead = s.offset < maxDocument && end == to && s.inDocument(end)
 			if !inHead && end > from {
 				_, end = s.messageAround(end - 1)
 			}
@@ -113,7 +113,7 @@ func carriageReturnsToNewlines(text []byte) (found bool) {
 }
 
 func (s *sieve) split(filled, number int) {
-	s.spans = s.spans[:0]
+	s.spans = slices.Grow(s.spans[:0], bytes.Count(s.buffer[:filled], []byte{'\n'})+filled/pieceSize+1)
 	for start := 0; start < filled; {
 		next := span{start: start, end: min(start+pieceSize, filled), number: number}
 		if length := bytes.IndexByte(s.buffer[start:next.end], '\n'); length >= 0 {
@@ -131,14 +131,24 @@ func (s *sieve) spanAt(position int) int {
 	return i
 }
 
-// inLog reports whether the lines before a span are those of a log, and so of no document.
-func (s *sieve) inLog(end int) bool {
+// inDocument reports whether the lines before a span are JSON, YAML or a table, and not a log.
+func (s *sieve) inDocument(end int) bool {
+	structured := false
 	for i := max(end-20, 0); i < end; i++ {
-		if s.startsMessage(i) {
+		text := s.buffer[s.spans[i].start:s.spans[i].end]
+		if kindOfRow(head(string(text))) > conditionRow {
 			return true
 		}
+		if s.startsMessage(i) {
+			return false
+		}
+		if len(text) == pieceSize {
+			structured = structured || bytes.Contains(text, []byte(`":`))
+		} else {
+			structured = structured || bytes.HasPrefix(text, []byte("  "))
+		}
 	}
-	return false
+	return structured || end == 0
 }
 
 func (s *sieve) startsMessage(i int) bool {
@@ -146,7 +156,7 @@ func (s *sieve) startsMessage(i int) bool {
 		return false
 	}
 	text := s.buffer[s.spans[i].start:s.spans[i].end]
-	h, body := parseHeader(cleanLine(string(text)))
+	h, body := parseHeader(cleanLine(string(text[:min(len(text), 400)])))
 	return h.stamped() && (h.format > wrapped || !continuesMessage(body))
 }
 

@@ -109,7 +109,9 @@ func (w wrapping) runsOn(first line, sofar string, previous, next line) bool {
 	case next.shape < opener || isPrompt(body):
 		return false
 	case first.shape == stamped && isOpenJSON(sofar):
-		return !strings.HasPrefix(body, `{"`)
+		return next.shape == free || !strings.HasPrefix(body, `{"`) && isFull(previous, body)
+	case strings.HasPrefix(strings.TrimSpace(first.text), "Error") && indentOf(next.text) > indentOf(first.text):
+		return true
 	case next.shape == opener:
 		isFields := strings.HasPrefix(body, `{"`) && isFull(previous, body) && endsInWord(previous.text) // of zap's console form
 		return first.shape == stamped && (w.isCutAtWidth(previous) || isFields)
@@ -148,8 +150,7 @@ func (w wrapping) runsOnUnstamped(first, previous, next line) bool {
 		return false // columns
 	}
 	if indentOf(next.text) > indentOf(first.text) {
-		return strings.HasPrefix(strings.TrimSpace(first.text), "Error") || endsMidSentence(previous.text) ||
-			isFull(previous, body) && startsMidSentence(body)
+		return endsMidSentence(previous.text) || isFull(previous, body) && startsMidSentence(body)
 	}
 	return endsMidSentence(previous.text) || w.isCutAtWidth(previous) ||
 		isFull(previous, body) && !isShellError(body) && (startsMidSentence(body) || first.shape == opener || endsInWord(previous.text) || hasOpenBracket(previous.text))

@@ -8,6 +8,9 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/evidence/internal/loose"
 )
 
+// maxEventFields is twice what Get-WinEvent prints for Format-List *.
+const maxEventFields = 56
+
 const eventLevels = `(Error|Warning|Information|Critical|Verbose|0)`
 
 var (
@@ -70,7 +73,7 @@ func (p *parser) readEventList(lines []line) int {
 			event.Items[len(event.Items)-1].Text += " " + text
 			continue
 		}
-		if event.Has(m[1]) {
+		if event.Has(m[1]) || len(event.Items) == maxEventFields {
 			break
 		}
 		event.Items = append(event.Items, &loose.Value{Kind: loose.Scalar, Key: m[1], Text: text[len(m[0]):], Line: lines[n].number})

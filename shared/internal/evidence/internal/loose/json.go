@@ -17,17 +17,23 @@ func ParseJSON(text string) (value *Value, rest string) {
 		return value, text[p.at:]
 	}
 	value = &Value{Kind: Object}
-	for p.at < len(text) {
+	for p.more() {
 		p.members(value, 0)
 	}
-	return value, ""
+	return value, text[p.at:]
 }
 
+// maxValues bounds the memory of one call. What is left over is returned, to be read as a fragment.
+const maxValues = 50_000
+
 type jsonParser struct {
-	text string
-	at   int
-	line int
+	values int
+	text   string
+	at     int
+	line   int
 }
+
+func (p *jsonParser) more() bool { return p.at < len(p.text) && p.values < maxValues }
 
 func (p *jsonParser) peek() byte {
 	if p.at < len(p.text) {
@@ -59,6 +65,7 @@ func (p *jsonParser) skipFiller() {
 
 func (p *jsonParser) value(depth int, inObject bool) *Value {
 	v := &Value{Line: p.line}
+	p.values++
 	switch c := p.peek(); {
 	case depth > maxDepth:
 		p.at = len(p.text)
@@ -81,7 +88,7 @@ func (p *jsonParser) value(depth int, inObject bool) *Value {
 }
 
 func (p *jsonParser) members(object *Value, depth int) {
-	for p.skipFiller(); p.at < len(p.text); p.skipFiller() {
+	for p.skipFiller(); p.more(); p.skipFiller() {
 		var key string
 		switch p.peek() {
 		case '}', ']':
@@ -107,7 +114,7 @@ func (p *jsonParser) members(object *Value, depth int) {
 }
 
 func (p *jsonParser) items(list *Value, depth int) {
-	for p.skipFiller(); p.at < len(p.text); p.skipFiller() {
+	for p.skipFiller(); p.more(); p.skipFiller() {
 		if c := p.peek(); c == ']' || c == '}' {
 			p.at++
 			return

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode"
 )
 
@@ -22,6 +23,7 @@ const (
 // Set is a fixed set of phrases. It hashes a few bytes of each in place of building an
 // Aho-Corasick automaton, which for a thousand phrases takes longer than reading a typical paste.
 type Set struct {
+	given       []string
 	ids         map[string]int // by each phrase as it was given
 	folded      [][]byte
 	long, short index
@@ -58,9 +60,9 @@ func (x *index) add(gram uint64, id, offset int) {
 
 // NewSet indexes phrases. Those that fold alike share an ID; those that fold to nothing have none.
 func NewSet(phrases []string) *Set {
-	s := &Set{ids: make(map[string]int, len(phrases))}
+	s := &Set{given: slices.Clone(phrases), ids: make(map[string]int, len(phrases))}
 	s.long.candidates = make([]candidate, 0, longStride*len(phrases))
-	s.words = sync.OnceValue(func() map[string]bool { return wordsOf(phrases) })
+	s.words = sync.OnceValue(func() map[string]bool { return wordsOf(s.given) })
 	byFolded := make(map[string]int, len(phrases))
 	for _, phrase := range phrases {
 		folded := Fold(phrase)
@@ -73,6 +75,19 @@ func NewSet(phrases []string) *Set {
 			byFolded[folded] = id
 		}
 		s.ids[phrase] = id
+	}
+	return s
+}
+
+var lastSet atomic.Pointer[Set]
+
+// Cached is NewSet for a process that asks for the same phrases again and again. A Set never
+// changes, so callers can share one.
+func Cached(phrases []string) *Set {
+	s := lastSet.Load()
+	if s == nil || !slices.Equal(s.given, phrases) {
+		s = NewSet(phrases)
+		lastSet.Store(s)
 	}
 	return s
 }
