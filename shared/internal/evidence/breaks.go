@@ -68,9 +68,11 @@ func endsMidSentence(text string) bool {
 	return text != "" && strings.IndexByte(`:,=(<\`, text[len(text)-1]) >= 0 && strings.Contains(strings.TrimSpace(text), " ")
 }
 
+// endsSentence is also true of a record's last key=value.
 func endsSentence(text string) bool {
 	text = strings.TrimRight(text, " \t")
-	return text != "" && strings.IndexByte(`.!)}"`, text[len(text)-1]) >= 0
+	lastWord := text[strings.LastIndexByte(text, ' ')+1:]
+	return text != "" && strings.IndexByte(`.!)}"`, text[len(text)-1]) >= 0 || strings.Contains(lastWord, "=")
 }
 
 // endsInWord is true of prose that stops without punctuation.

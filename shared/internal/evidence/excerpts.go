@@ -95,6 +95,9 @@ func (s *sieve) messageAround(i int) (from, to int) {
 	for from > 0 && s.spans[i].start-s.spans[from].start < reach && i-from < 20 && !s.startsMessage(from) {
 		from--
 	}
+	if from < i { // whether the line runs on from the one before depends on the widths of others
+		from = max(from-min(reach, contextLines), 0)
+	}
 	for to < len(s.spans) && s.spans[to].start-s.spans[i].end < reach && to-i < 20 && !s.startsMessage(to) {
 		to++
 	}

@@ -216,9 +216,10 @@ func (p *parser) flush() {
 func unquoteStart(text string) string {
 	rest, quoted := strings.CutPrefix(text, `"`)
 	for i := 0; quoted && i < len(rest); i++ {
-		if rest[i] == '\\' {
+		switch rest[i] {
+		case '\\':
 			i++
-		} else if rest[i] == '"' {
+		case '"':
 			return rest[:i] + rest[i+1:]
 		}
 	}

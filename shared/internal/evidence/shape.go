@@ -33,6 +33,29 @@ func shapeOf(text string, h *header) shape {
 	return free
 }
 
+func giveShapes(lines []line) {
+	var timed, inQuotes bool // of the message so far
+	for i := range lines {
+		l := &lines[i]
+		var h header
+		if rest, ok := h.cutWrapper(head(strings.TrimLeft(l.text, " \t"))); ok && !h.stamped() {
+			h.cutWrapper(rest)
+		}
+		l.shape = shapeOf(l.text, &h)
+		// Wrapping can put half a header, or a time that a message quotes, at the start of a line.
+		if l.shape == stamped && i > 0 && l.text[0] != '[' {
+			isHalf := timed && h.isClipped() && widthOf(l.text) <= widthOf(lines[i-1].text)
+			if isHalf || inQuotes && h.format == dated && hasOddQuotes(l.text) {
+				l.shape = free
+			}
+		}
+		if l.shape != free {
+			timed, inQuotes = !h.inner.IsZero() && h.format <= dated, false
+		}
+		inQuotes = inQuotes != hasOddQuotes(l.text)
+	}
+}
+
 func isFence(text string) bool {
 	return hasAnyPrefix(text, "```", "~~~") && !strings.ContainsAny(text[3:], ` "{`) && len(text) < 20
 }

@@ -19,14 +19,14 @@ const anyLeapYear = 2000
 func absolute(t time.Time) stamp { return stamp{Time: t, hasYear: true, hasZone: true} }
 
 var (
-	// 2024-03-20T15:00:46.5+00:00, 2024/03/20 15:00:46, [2024-03-20 15:00:46,324], 024-03-20T15:00:46Z
+	// As in 2024-03-20T15:00:46.5+00:00, 2024/03/20 15:00:46, [2024-03-20 15:00:46,324] and 024-03-20T15:00:46Z.
 	isoTime = pattern(`^\[?(?:[A-Z][a-z]{2} )?(\d{0,4})[-/](\d\d)[-/](\d\d)(?:T| +)(\d\d):(\d\d):(\d\d)(?:[.,](\d+))?` +
 		`(Z|[+-]\d\d:?\d\d| [+-]\d{4}\b)?( UTC)?\]?:?`)
-	// Mar  4 15:00:46, ar 4 15:00:46.123456, [Mon Mar  4 15:00:46 2024]
+	// As in Mar  4 15:00:46, ar 4 15:00:46.123456 and [Mon Mar  4 15:00:46 2024].
 	syslogTime = pattern(`^(?:\[?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?(\pL{0,5})\.? *(\d{1,2}) +(\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?: (?:UTC )?(20\d\d)\b\]?)?`)
-	// 6/24/2022 12:04:06 PM, 24/06/2022 12:04:06, 24.06.2022 12:04:06
+	// As in 6/24/2022 12:04:06 PM, 24/06/2022 12:04:06 and 24.06.2022 12:04:06.
 	windowsTime = pattern(`^(\d{1,2})([/.])(\d{1,2})[/.](\d{4}),? +(\d{1,2}):(\d\d)(?::(\d\d))?(?: *([AP]M))?`)
-	// [   11.842376], and the same less its first characters
+	// As in [   11.842376], and the same less its first characters.
 	uptime = pattern(`^(?:\[ *\d+\.\d+| *\d+\.\d{6})\] ?`)
 )
 

@@ -23,20 +23,7 @@ type wrapping struct {
 
 // measure gives each line its shape, and the width of the message that it may be part of.
 func measure(lines []line, phrases *phrase.Set) wrapping {
-	timed := false
-	for i := range lines {
-		var h header
-		if rest, ok := h.cutWrapper(head(strings.TrimLeft(lines[i].text, " \t"))); ok && !h.stamped() {
-			h.cutWrapper(rest)
-		}
-		lines[i].shape = shapeOf(lines[i].text, &h)
-		// Half a header after a whole time is no clipped line, but the rest of a wrapped one.
-		if timed && lines[i].shape == stamped && h.isClipped() && widthOf(lines[i].text) <= widthOf(lines[i-1].text) && lines[i].text[0] != '[' {
-			lines[i].shape = free
-		} else if lines[i].shape != free {
-			timed = !h.inner.IsZero() && h.format <= dated
-		}
-	}
+	giveShapes(lines)
 	w := wrapping{phrases: phrases, fullRows: map[int32]int{}}
 	for start := 0; start < len(lines); {
 		end, width := start+1, widthOf(lines[start].text)
@@ -117,10 +104,10 @@ func (w wrapping) runsOn(first line, sofar string, previous, next line) bool {
 		return first.shape == stamped && (w.isCutAtWidth(previous) || isFields)
 	case continuesError(body), strings.HasPrefix(body, "* ") && strings.Contains(sofar, "occurred:"):
 		return true
-	case startAlike(previous.text, next.text) && !endsMidSentence(previous.text):
-		return w.isCutAtWidth(previous)
 	case first.shape == stamped:
 		return w.runsOnStamped(first, sofar, previous, next)
+	case startAlike(previous.text, next.text) && !endsMidSentence(previous.text):
+		return w.isCutAtWidth(previous)
 	}
 	return w.runsOnUnstamped(first, previous, next)
 }
@@ -130,7 +117,7 @@ func (w wrapping) runsOnStamped(first line, sofar string, previous, next line) b
 	switch {
 	case indentOf(next.text) > indentOf(first.text), endsMidSentence(previous.text), w.isCutAtWidth(previous):
 		return true
-	case isShellError(body):
+	case isShellError(body), strings.HasPrefix(sofar, `{"`):
 		return false
 	case hasOpenBracket(sofar):
 		return startsMidSentence(body) || isFull(previous, body)
