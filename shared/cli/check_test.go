@@ -234,6 +234,15 @@ func TestPreflightTriesAnotherTemplateVersion(t *testing.T) {
 	}
 }
 
+func TestPreflightFailsAGroupWhoseSubnetIsGone(t *testing.T) {
+	l := newLaptop(t, "", time.Second)
+	delete(l.story.Account.Subnets, "subnet-0c33000000000000c")
+	text, err := l.run("preflight", "--cluster", "prod", "--nodegroup", "general")
+	if !errors.Is(err, errUnhealthy) || !strings.Contains(text, "launch-resource-missing") || strings.Count(text, "nothing found") != 2 {
+		t.Errorf("got %v and\n%s", err, text)
+	}
+}
+
 func TestPreflightDoesNotPassWhatItCouldNotRead(t *testing.T) {
 	l := newLaptop(t, "account: {denied: [ec2:DescribeRouteTables]}", time.Second)
 	text, err := l.run("preflight", "--cluster", "prod", "--nodegroup", "general")

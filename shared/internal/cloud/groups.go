@@ -64,15 +64,3 @@ func (a Account) WarmPool(ctx context.Context, group string) ([]resource.GroupIn
 		return out.Instances, out.NextToken, nil
 	})
 }
-
-// LaunchHooks lists the lifecycle hooks that hold a group's new instances.
-func (a Account) LaunchHooks(ctx context.Context, group string) ([]resource.LifecycleHook, error) {
-	out, err := a.AutoScaling.DescribeLifecycleHooks(ctx, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
-	if err != nil {
-		return nil, Failed("autoscaling:DescribeLifecycleHooks", err)
-	}
-	hooks, err := Convert[[]resource.LifecycleHook](out.LifecycleHooks)
-	return slices.DeleteFunc(hooks, func(hook resource.LifecycleHook) bool {
-		return hook.Transition != "autoscaling:EC2_INSTANCE_LAUNCHING"
-	}), err
-}

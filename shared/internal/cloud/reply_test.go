@@ -34,7 +34,6 @@ func TestEveryResourceFieldExistsInTheSDK(t *testing.T) {
 	matches[resource.NetworkInterface, ec2.NetworkInterface](t)
 
 	matches[resource.AutoScalingGroup, autoscaling.AutoScalingGroup](t)
-	matches[resource.LifecycleHook, autoscaling.LifecycleHook](t)
 	matches[resource.ScalingActivity, autoscaling.Activity](t)
 	matches[resource.MetadataOptions, autoscaling.InstanceMetadataOptions](t)
 

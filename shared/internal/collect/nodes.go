@@ -10,10 +10,9 @@ import (
 
 // Nodes are the trimmed Nodes of a cluster.
 type Nodes struct {
-	// ByInstance holds the Nodes that have a providerID. [Nodes.Of] finds the others too.
-	ByInstance map[string]resource.Node
-	Counts     resource.NodeCounts
+	Counts resource.NodeCounts
 
+	byInstance map[string]resource.Node
 	// instanceByHost and unclaimed are keyed by host name, with no domain.
 	instanceByHost map[string]string
 	unclaimed      map[string]resource.Node
@@ -31,7 +30,7 @@ func (p *Pass) Nodes(ctx context.Context) (Nodes, error) {
 }
 
 func newNodes() Nodes {
-	return Nodes{ByInstance: map[string]resource.Node{}, instanceByHost: map[string]string{}, unclaimed: map[string]resource.Node{}}
+	return Nodes{byInstance: map[string]resource.Node{}, instanceByHost: map[string]string{}, unclaimed: map[string]resource.Node{}}
 }
 
 func (n *Nodes) add(node resource.Node) {
@@ -51,18 +50,18 @@ func (n *Nodes) add(node resource.Node) {
 		return
 	}
 	// An instance that came back under another name leaves its first Node behind.
-	if other, ok := n.ByInstance[id]; ok && (other.Ready() ||
+	if other, ok := n.byInstance[id]; ok && (other.Ready() ||
 		!node.Ready() && other.Metadata.CreationTimestamp.After(node.Metadata.CreationTimestamp)) {
 		return
 	}
-	n.ByInstance[id] = node
+	n.byInstance[id] = node
 	n.instanceByHost[host(node.Metadata.Name)] = id
 }
 
 // Of returns the Node of an instance. A name counts only for a Node that has no providerID, as in a cluster without a
 // cloud controller, and only if that Node is not left over from an earlier instance with the same address.
 func (n Nodes) Of(instance resource.Instance) (resource.Node, bool) {
-	if node, ok := n.ByInstance[instance.InstanceID]; ok {
+	if node, ok := n.byInstance[instance.InstanceID]; ok {
 		return node, true
 	}
 	for _, name := range hosts(instance) {
@@ -78,7 +77,7 @@ func (n Nodes) Of(instance resource.Instance) (resource.Node, bool) {
 func (n Nodes) namesake(instance resource.Instance) (resource.Node, bool) {
 	for _, name := range hosts(instance) {
 		if id, ok := n.instanceByHost[name]; ok && id != instance.InstanceID {
-			return n.ByInstance[id], true
+			return n.byInstance[id], true
 		}
 	}
 	return resource.Node{}, false

@@ -162,10 +162,3 @@ type LaunchTemplateReference struct {
 	Name    string `json:"LaunchTemplateName,omitempty"`
 	Version string `json:",omitempty"`
 }
-
-// LifecycleHook is an item of DescribeLifecycleHooks.
-type LifecycleHook struct {
-	Name             string `json:"LifecycleHookName"`
-	Transition       string `json:"LifecycleTransition"`
-	HeartbeatTimeout int    // seconds
-}

@@ -28,10 +28,6 @@ type Cluster struct {
 			Issuer string `json:"issuer"`
 		} `json:"oidc"`
 	} `json:"identity"`
-	// ComputeConfig is enabled in Auto Mode, whose nodes need no add-on for networking.
-	ComputeConfig struct {
-		Enabled bool `json:"enabled"`
-	} `json:"computeConfig,omitzero"`
 	Health Health            `json:"health"`
 	Tags   map[string]string `json:"tags,omitempty"`
 }
