@@ -64,8 +64,9 @@ func (p *pass) explainBlindness() (why string, fix rules.Fix) {
 			fix.Summary = "Give joinwatch's role an access entry, and apply its read-only RBAC."
 			fix.Commands = []string{deployment.AccessEntryCommand(p.cluster, p.Collector.Account.Region, p.CheckRole)}
 		} else {
-			fix.Summary = "Add this row to mapRoles in aws-auth, and apply joinwatch's read-only RBAC:\n" + deployment.AWSAuthRow(p.CheckRole)
-			fix.Commands = []string{"kubectl edit configmap aws-auth -n kube-system"}
+			fix.Summary = "Add the row below to mapRoles in aws-auth, and apply joinwatch's read-only RBAC."
+			row := "cat <<'EOF'\n" + deployment.AWSAuthRow(p.CheckRole) + "EOF"
+			fix.Commands = []string{row, "kubectl edit configmap aws-auth -n kube-system"}
 		}
 	}
 	if class == kube.Unauthorized || class == kube.Forbidden {

@@ -29,7 +29,8 @@ import (
 // staleAfter drops the pokes that piled up while check was not running. A newer one is behind them.
 const staleAfter = 2 * time.Minute
 
-// Dependencies are what a Handler works with. Metrics and Log may be nil.
+// Dependencies are what a Handler works with. Metrics and Log may be nil. They and [New] serve this module alone:
+// other modules use [FromEnvironment].
 type Dependencies struct {
 	Config      *config.Config
 	Collector   *collect.Collector

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
@@ -55,6 +57,15 @@ func TestTheStoredBundleReproducesTheAlert(t *testing.T) {
 	}
 	if !slices.Equal(sent.FoldedAddons, []string{"coredns", "vpc-cni"}) {
 		t.Errorf("folded add-ons: %v", sent.FoldedAddons)
+	}
+}
+
+func TestWhatChangedIsNotTheZone(t *testing.T) {
+	s := newStory(t, `{extends: security-group, launches: {existing: {count: 3}}}`)
+	s.runTo(3)
+	changes := s.Notifications()[0].Incident.Report.Changes
+	if listed := fmt.Sprint(changes.Differences); strings.Contains(listed, "subnet-") || !strings.Contains(listed, "sg-") {
+		t.Errorf("differences: %s", listed)
 	}
 }
 
@@ -137,6 +148,29 @@ func TestAClusterWithoutRBACGetsTheStepsAndThenOnlySweeps(t *testing.T) {
 	if calls := s.Account.TakeCalls(); calls["eks:DescribeCluster"] != 6 || calls.Total("ssm:") > 0 {
 		t.Errorf("calls %v", calls)
 	}
+}
+
+func TestAnUnknownRoleGetsTheStepsForTheClustersMode(t *testing.T) {
+	for mode, want := range map[string]string{
+		"API":        "aws eks create-access-entry --cluster-name prod --region us-east-1 --principal-arn arn:aws:iam::111122223333:role/joinwatch-check",
+		"CONFIG_MAP": "\n- rolearn: arn:aws:iam::111122223333:role/joinwatch-check\n  username:",
+	} {
+		s := newStory(t, `{account: {clusters: {prod: {eks: {accessConfig: {authenticationMode: `+mode+`}}}}}}`)
+		s.Dependencies.Collector.Connect = func(cluster resource.Cluster) (*kube.Client, error) {
+			return kube.NewWithTransport(cluster.Endpoint, unauthorized{})
+		}
+		s.runTo(1)
+		s.expect("0m jw-1 open cannot-see-cluster warning 0")
+		if commands := s.Notifications()[0].Incident.Report.Cause.Fix.Commands; !strings.Contains(commands[0], want) {
+			t.Errorf("%s: commands %q", mode, commands)
+		}
+	}
+}
+
+type unauthorized struct{}
+
+func (unauthorized) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{}, Body: http.NoBody}, nil
 }
 
 func TestADeletedClusterLeavesOnlyItsHistory(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 func (p *pass) consultGroups(ctx context.Context) {
 	byGroup := map[string][]*subject{}
 	for _, s := range p.undecided() {
-		if s.AutoScalingGroup != "" && (s.Hold != "" || !s.looksReady()) {
+		if s.AutoScalingGroup != "" && !s.ShutDown && (s.Hold != "" || !s.looksReady()) {
 			byGroup[s.AutoScalingGroup] = append(byGroup[s.AutoScalingGroup], s)
 		}
 	}

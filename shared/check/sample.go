@@ -51,7 +51,7 @@ func (p *pass) sample(ctx context.Context) {
 	peers := p.peers()
 	requests := make([]collect.Request, len(chosen))
 	for i, s := range chosen {
-		requests[i] = request(s, peers[s.Group])
+		requests[i] = request(s, cmp.Or(peers[place{s.Group, s.Launch.Subnet}], peers[place{group: s.Group}]))
 	}
 	for i, result := range p.reader.Bundles(ctx, requests, ssmWait) {
 		s := chosen[i]
@@ -115,19 +115,24 @@ func (s *subject) failedWhileReady() bool {
 	return s.looksReady() && s.filed != nil && slices.Contains(s.filed.Signatures, s.signature)
 }
 
-// peers returns the newest instance of each group that is known to work, to compare the failing ones with.
-func (p *pass) peers() map[string]*resource.Instance {
+// place is a subnet of a group, or with none the whole group.
+type place struct{ group, subnet string }
+
+// peers returns the newest instance of each place that is known to work, to compare the failing ones with. One in the
+// same subnet is the better peer, since a group's zones always differ.
+func (p *pass) peers() map[place]*resource.Instance {
 	watched := p.byInstance()
-	peers := map[string]*resource.Instance{}
+	peers := map[place]*resource.Instance{}
 	for id, instance := range p.view.instances {
 		s := watched[id]
 		if _, _, works := p.view.nodeOf(instance); !works || !instance.Live() || s != nil && s.fate != working {
 			continue
 		}
 		group := groupOf(instance, s)
-		peer := peers[group]
-		if peer == nil || cmp.Or(instance.LaunchTime.Compare(peer.LaunchTime), cmp.Compare(id, peer.InstanceID)) > 0 {
-			peers[group] = &instance
+		for _, at := range []place{{group, instance.SubnetID}, {group: group}} {
+			if peer := peers[at]; peer == nil || cmp.Or(instance.LaunchTime.Compare(peer.LaunchTime), cmp.Compare(id, peer.InstanceID)) > 0 {
+				peers[at] = &instance
+			}
 		}
 	}
 	return peers

@@ -60,6 +60,15 @@ func TestWhenToSpeak(t *testing.T) {
 			minutes: 50,
 			want:    []string{"45m jw-1 open undetermined critical 3"},
 		},
+		"instances that shut themselves down before the deadline": {
+			yaml:    `{launches: {new: {boot: stuck, count: 1, lasts: 1m, every: 3m}}, boots: {stuck: ` + stuck + `}}`,
+			prepare: shutDown,
+			want:    []string{"5m jw-1 open undetermined warning 1", "8m jw-1 open undetermined critical 2"},
+		},
+		"one that does, and whose replacement works": {
+			yaml:    `{launches: {new: {boot: stuck, count: 1, lasts: 1m}, next: {at: 2m, group: general, count: 1, boot: linux}}, boots: {stuck: ` + stuck + `}}`,
+			prepare: shutDown,
+		},
 		"an instance that is being terminated": {
 			yaml:    `{launches: {new: {boot: stuck}}, boots: {stuck: ` + stuck + `}}`,
 			prepare: holdIn("Terminating:Wait", 60),

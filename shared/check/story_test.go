@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -123,4 +124,27 @@ func (d deleting) DescribeCluster(ctx context.Context, in *eks.DescribeClusterIn
 		return nil, &ekstypes.ResourceNotFoundException{}
 	}
 	return d.EKS.DescribeCluster(ctx, in)
+}
+
+// shutDown makes every instance that ends do so of its own accord.
+func shutDown(s *story) {
+	account := &s.Dependencies.Collector.Account
+	account.EC2 = shuttingDown{account.EC2}
+}
+
+type shuttingDown struct{ cloud.EC2 }
+
+func (s shuttingDown) DescribeInstances(ctx context.Context, in *ec2.DescribeInstancesInput, _ ...func(*ec2.Options)) (*ec2.DescribeInstancesOutput, error) {
+	out, err := s.EC2.DescribeInstances(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	for _, reservation := range out.Reservations {
+		for _, instance := range reservation.Instances {
+			if instance.StateReason != nil {
+				instance.StateReason.Code = new("Client.InstanceInitiatedShutdown")
+			}
+		}
+	}
+	return out, nil
 }

@@ -24,7 +24,7 @@ func (p *pass) triage(ctx context.Context) {
 		}
 	}
 	p.consultGroups(ctx)
-	p.triageFailedLaunches()
+	p.triageDead()
 	p.readAddons(ctx)
 	p.triageAddons()
 	for _, s := range p.subjects {
@@ -43,8 +43,13 @@ func (p *pass) triageInstance(s *subject) {
 	if instance.LaunchTime.After(s.Since) {
 		s.Since = instance.LaunchTime
 	}
+	if listed {
+		s.ShutDown = !instance.Live() && (s.ShutDown || p.gaveUp(s))
+	}
 	switch {
 	case s.Kind == watch.FailedLaunch:
+	case s.ShutDown:
+		s.reached, s.Hold = rules.Boot, ""
 	case listed && watch.DiedAtLaunch(instance) && s.filed == nil:
 		s.Kind = watch.FailedLaunch
 	case listed && !instance.Live() && s.Hold == watch.LifecycleHook && s.filed == nil:
@@ -55,6 +60,14 @@ func (p *pass) triageInstance(s *subject) {
 	default:
 		p.triageNode(s)
 	}
+}
+
+// gaveUp reports whether an instance turned itself off before it was ever seen Ready, as user data may on an error.
+func (p *pass) gaveUp(s *subject) bool {
+	node, _, _ := p.view.nodeOf(s.instance)
+	watchedThroughout := !p.view.blind() && !p.view.wasBlind && !s.Old() && s.Hold != watch.WarmPool
+	return s.Kind == watch.Instance && s.instance.StateReason.Code == "Client.InstanceInitiatedShutdown" &&
+		watchedThroughout && !node.Ready() && s.SampledStage != rules.Ready
 }
 
 func (p *pass) triageNode(s *subject) {
@@ -88,33 +101,45 @@ func (p *pass) podsKnown(s *subject) bool {
 		kube.Classify(p.view.podsErr) == kube.Forbidden
 }
 
-func (p *pass) triageFailedLaunches() {
-	var newestRunning map[string]time.Time
+// triageDead drops a failed launch once its group has put an instance into service, and an instance that shut itself
+// down once a later one works. Either counts as failing for a limited time.
+func (p *pass) triageDead() {
+	var running, working map[string]time.Time
 	for _, s := range p.subjects {
-		if s.Kind != watch.FailedLaunch {
+		if s.Kind != watch.FailedLaunch && !s.ShutDown {
 			continue
 		}
-		if newestRunning == nil {
-			newestRunning = p.newestRunning()
+		if running == nil {
+			running, working = p.newestLaunches()
 		}
-		s.reached, s.unknown = rules.Launch, s.unknown || p.view.instancesErr != nil
+		successor := working[s.Group]
+		if s.Kind == watch.FailedLaunch {
+			successor = running[s.Group]
+			s.reached, s.unknown = rules.Launch, s.unknown || p.view.instancesErr != nil
+		}
 		expired := p.age(s) > failedLaunchLifetime && !p.start.Before(s.Deadline(p.Config).Add(watch.SweepInterval))
-		if expired || newestRunning[s.Group].After(s.Since) {
+		if expired || successor.After(s.Since) {
 			s.fate = departed
 		}
 	}
 }
 
-// newestRunning returns, for each group, when it last launched an instance into service.
-func (p *pass) newestRunning() map[string]time.Time {
+// newestLaunches returns, by group, the launch time of its newest instance in service and of its newest that works.
+func (p *pass) newestLaunches() (running, working map[string]time.Time) {
 	watched := p.byInstance()
-	newest := map[string]time.Time{}
+	running, working = map[string]time.Time{}, map[string]time.Time{}
 	for id, instance := range p.view.instances {
-		group, s := groupOf(instance, watched[id]), watched[id]
-		held := s != nil && (s.Hold != "" || s.entering || s.unknown)
-		if instance.State.Name == "running" && !held && instance.LaunchTime.After(newest[group]) {
-			newest[group] = instance.LaunchTime
+		s := watched[id]
+		if instance.State.Name != "running" || s != nil && (s.Hold != "" || s.entering || s.unknown) {
+			continue
+		}
+		group := groupOf(instance, s)
+		if instance.LaunchTime.After(running[group]) {
+			running[group] = instance.LaunchTime
+		}
+		if _, _, works := p.view.nodeOf(instance); works && instance.LaunchTime.After(working[group]) {
+			working[group] = instance.LaunchTime
 		}
 	}
-	return newest
+	return running, working
 }

@@ -27,7 +27,8 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
-// Dependencies are what a Handler works with. Metrics and Log may be nil.
+// Dependencies are what a Handler works with. Metrics and Log may be nil. They and [New] serve this module alone:
+// other modules use [FromEnvironment].
 type Dependencies struct {
 	Config  *config.Config
 	Account cloud.Account

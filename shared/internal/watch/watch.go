@@ -47,6 +47,8 @@ type Watch struct {
 	// Hold is what keeps the instance out of service, and ReleasedAt is when a lifecycle hook let go of it.
 	Hold       Hold      `json:"hold,omitempty"`
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
+	// ShutDown is set for an instance that turned itself off without having worked. It goes on counting as failing.
+	ShutDown bool `json:"shutDown,omitempty"`
 	// SampledAt is when evidence was last collected, and SampledStage how far the instance had got by then. Command is
 	// an SSM command that had not finished.
 	SampledAt    time.Time   `json:"sampledAt,omitzero"`
