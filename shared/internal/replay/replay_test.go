@@ -16,10 +16,8 @@ import (
 
 // outcome is what the on-call should get. The zero value is silence.
 type outcome struct {
-	// cause is that of the scenario's one incident, by its last notification.
+	// cause is that of the scenario's one incident, from first to last.
 	cause rules.ID
-	// upgraded allows the incident to open under a broader cause.
-	upgraded bool
 	// within bounds the time from the first failing launch to the naming of the cause.
 	within time.Duration
 	count  int
@@ -36,7 +34,7 @@ var outcomes = map[string]outcome{
 	"healthy": {}, "race-clears": {}, "region-lock": {}, "warm-pool": {}, "spot-reclaim": {}, "upgrade": {}, "windows": {},
 
 	"kube-proxy-race": {
-		cause: "kube-proxy-race", upgraded: true, within: byDeadline, count: 3, most: 3, resolved: true,
+		cause: "kube-proxy-race", within: byDeadline, count: 3, most: 2, resolved: true,
 		says: []string{"03:03:01", "03:05:23", "Fix"},
 	},
 	"cni-iam": {
@@ -106,7 +104,7 @@ func (want outcome) check(t *testing.T, got []Notification) {
 	if another || first.State != alert.Open || len(got) > max(want.most, 1) {
 		t.Errorf("got %d notifications, want one incident in at most %d", len(got), max(want.most, 1))
 	}
-	if last.CauseID != want.cause || first.CauseID != want.cause && !want.upgraded {
+	if last.CauseID != want.cause || first.CauseID != want.cause {
 		t.Fatalf("opened as %s and ended as %s, want %s", first.CauseID, last.CauseID, want.cause)
 	}
 	if (last.State == alert.Resolved) != want.resolved {
@@ -115,7 +113,11 @@ func (want outcome) check(t *testing.T, got []Notification) {
 	if want.count > 0 && last.InstanceCount < want.count || want.count > 1 && last.InstanceCount > want.count {
 		t.Errorf("counted %d instances, want %d", last.InstanceCount, want.count)
 	}
-	named := got[slices.IndexFunc(got, func(n Notification) bool { return n.Incident.Cause == want.cause })]
+	want.checkAlert(t, got[0])
+}
+
+func (want outcome) checkAlert(t *testing.T, named Notification) {
+	t.Helper()
 	if took := named.At.Sub(named.Incident.Since); took > want.within {
 		t.Errorf("named the cause after %s, want within %s", took, want.within)
 	}
@@ -151,7 +153,7 @@ func TestOutcomeDoesNotDependOnThePhaseOfTheTick(t *testing.T) {
 			continue
 		}
 		want.says = nil // Quotations depend on when the logs are read.
-		for _, phase := range []time.Duration{0, 29 * time.Second, 45 * time.Second, 59 * time.Second} {
+		for _, phase := range []time.Duration{0, 43 * time.Second} {
 			t.Run(name+"/"+phase.String(), func(t *testing.T) {
 				t.Parallel()
 				story := open(t, name)

@@ -36,14 +36,18 @@ type Account struct {
 	padding []byte
 	plan
 
-	mu       sync.Mutex
-	calls    Calls
-	commands map[string]command
+	mu        sync.Mutex
+	calls     Calls
+	commands  map[string]command
+	workloads map[workloadKey]*workload
 }
 
 // New returns the account of a scenario, which must not change afterwards.
 func New(story *scenario.Scenario, now func() time.Time) *Account {
-	return &Account{story: story, now: now, plan: newPlan(story), calls: Calls{}, commands: map[string]command{}}
+	return &Account{
+		story: story, now: now, plan: newPlan(story),
+		calls: Calls{}, commands: map[string]command{}, workloads: map[workloadKey]*workload{},
+	}
 }
 
 // Cloud returns the AWS clients.

@@ -59,13 +59,15 @@ func TestAnInstanceLivesAndDies(t *testing.T) {
 		{2 * time.Hour, ""},
 	} {
 		r.at(step.at)
-		got := ""
+		var seen strings.Builder
 		for _, instance := range must(r.Cloud().TaggedInstances(t.Context())) {
-			if got += instance.State.Name; instance.SubnetID != "" {
-				got += " with a subnet"
+			seen.WriteString(instance.State.Name)
+			if instance.SubnetID != "" {
+				seen.WriteString(" with a subnet")
 			}
 		}
-		if err := r.kube.EachNode(t.Context(), func(n resource.Node) { got += ", Ready=" + n.Condition("Ready").Status }); err != nil || got != step.want {
+		err := r.kube.EachNode(t.Context(), func(n resource.Node) { seen.WriteString(", Ready=" + n.Condition("Ready").Status) })
+		if got := seen.String(); err != nil || got != step.want {
 			t.Errorf("at %s: %q, %v; want %q", step.at, got, err, step.want)
 		}
 	}

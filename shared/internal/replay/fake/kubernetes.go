@@ -120,7 +120,7 @@ func (a *Account) RoundTrip(request *http.Request) (*http.Response, error) {
 func (c clusterView) serve(path apiPath, query url.Values) (*http.Response, error) {
 	objects, err := c.objects(path.plural)
 	if err != nil {
-		return failure(http.StatusInternalServerError, err.Error()), nil //nolint:nilerr // As a server would.
+		return failure(http.StatusInternalServerError, err.Error()), nil
 	}
 	if path.namespace != "" && path.namespace != kube.SystemNamespace {
 		objects = nil

@@ -84,7 +84,7 @@ func newPlan(story *scenario.Scenario) plan {
 					p.byID[r.Instance] = r.instance
 				}
 			}
-			r.instance.runs = append(r.instance.runs, r)
+			r.runs = append(r.runs, r)
 			p.runs = append(p.runs, r)
 			launched[name] = append(launched[name], r.instance)
 		}

@@ -41,7 +41,19 @@ type pod struct {
 	life scenario.Pod
 }
 
+type workloadKey struct {
+	account       *scenario.Account
+	cluster, name string
+}
+
+// workload decodes an object once for each state of the account.
 func (c clusterView) workload(name string) (*workload, error) {
+	c.account.mu.Lock()
+	defer c.account.mu.Unlock()
+	key := workloadKey{c.Account, c.name, name}
+	if w, ok := c.account.workloads[key]; ok {
+		return w, nil
+	}
 	w := &workload{owner: resource.ObjectReference{Kind: "DaemonSet", Name: name}}
 	declared, ok := c.Objects["daemonsets/"+name]
 	if !ok {
@@ -58,6 +70,7 @@ func (c clusterView) workload(name string) (*workload, error) {
 		spec.Containers = []resource.Container{{Name: name}}
 	}
 	spec.Containers[0].Env = append(spec.Containers[0].Env, c.injectedIdentity(spec.ServiceAccountName)...)
+	c.account.workloads[key] = w
 	return w, nil
 }
 
@@ -79,17 +92,13 @@ func (c clusterView) injectedIdentity(serviceAccount string) []resource.EnvVar {
 // pods returns those that each node's boot lists, and then those of the Deployments.
 func (c clusterView) pods() ([]pod, error) {
 	var pods []pod
-	workloads := map[string]*workload{}
 	nodes := c.nodes()
 	for _, r := range nodes {
 		for _, name := range sortedKeys(r.boot.Pods) {
-			if workloads[name] == nil {
-				var err error
-				if workloads[name], err = c.workload(name); err != nil {
-					return nil, err
-				}
+			w, err := c.workload(name)
+			if err != nil {
+				return nil, err
 			}
-			w := workloads[name]
 			pods = append(pods, pod{name: w.owner.Name + "-" + r.Instance[len(r.Instance)-7:], workload: w, node: r, life: r.boot.Pods[name]})
 		}
 	}

@@ -5,6 +5,7 @@ package scenario
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -35,7 +36,7 @@ type Scenario struct {
 
 // AccountAt returns the account as it stands at an offset from the start.
 func (s *Scenario) AccountAt(offset time.Duration) *Account {
-	for i := len(s.Changes) - 1; i >= 0; i-- {
+	for i := range slices.Backward(s.Changes) {
 		if s.Changes[i].At.Duration <= offset {
 			return &s.Changes[i].Account
 		}

@@ -113,7 +113,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"changes: [{at: 2m, account: {}}, {at: 1m, account: {}}]", "", "in order of time"},
 		{ownLog, "ok\n", `a.log: line 1: want "TIME | TEXT"`},
 		{ownLog, "\n5s every 0s | x\n", "a.log: line 2: nothing may repeat"},
-		{ownLog, "5s | {{instanse}}\n", "unknown placeholder {{instanse}}"},
+		{ownLog, "5s | {{hostname}}\n", "unknown placeholder {{hostname}}"},
 	}
 	for _, test := range tests {
 		if _, err := Load(folder(test.document, "a.log", test.log)); err == nil || !strings.Contains(err.Error(), test.want) {

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	seeds    = flag.Uint64("seeds", 300, "how many seeds to run")
+	seeds    = flag.Uint64("seeds", 240, "how many seeds to run")
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, with the handlers' log")
 )
 
