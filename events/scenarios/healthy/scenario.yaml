@@ -197,8 +197,7 @@ account:
       policies:
         AmazonEKSClusterPolicy: ["ec2:Describe*", "ec2:CreateTags", "autoscaling:DescribeAutoScalingGroups", "kms:DescribeKey"]
         AmazonEKSVPCResourceController: ["ec2:*PrivateIpAddresses", "ec2:*NetworkInterface", "ec2:CreateNetworkInterfacePermission"]
-  oidcProviders:
-    oidc.eks.us-east-1.amazonaws.com/id/5E1F0C7A9B3D4E6F8A0B1C2D3E4F5A6B: [sts.amazonaws.com]
+  oidcProviders: [oidc.eks.us-east-1.amazonaws.com/id/5E1F0C7A9B3D4E6F8A0B1C2D3E4F5A6B]
 
   clusters:
     prod:

@@ -205,6 +205,18 @@ launches: {new: {lasts: 10m}, mended: {at: 11m, group: general, count: 3, boot: 
 changes: [{at: 9m, account: {roles: {payments-node: {policies: {AmazonEKS_CNI_Policy: ["ec2:*"]}}}}}]`,
 			want: outcome{cause: "cni-iam-permission-missing", within: proven, count: 3, most: 2, resolved: true},
 		},
+		"a late join resolves": {
+			document: "launches: {new: {boot: b}}\nboots: {b: {like: linux, milestones: {kubelet: 8m}}}",
+			want:     outcome{cause: "undetermined", within: byDeadline, count: 3, most: 2, resolved: true},
+		},
+		"a deleted cluster closes its incident": {
+			document: "extends: karpenter\nchanges: [{at: 6m, account: {clusters: null, groups: null}}]",
+			want:     outcome{cause: "nodeconfig-incomplete", within: proven, count: 3, most: 2, resolved: true},
+		},
+		"a Ready node without kube-proxy": {
+			document: "launches: {new: {boot: b}}\nboots: {b: {like: linux, milestones: {proxy: never, ready: 70s}, pods: {kube-proxy: null}}}",
+			want:     outcome{cause: "kube-proxy-not-running", within: byDeadline, count: 3},
+		},
 		"a launch with no capacity": {
 			document: `launches: {new: {count: 1, every: 1m, fails: "We currently do not have sufficient m6i.large capacity in the Availability Zone you requested (us-east-1a). Launching EC2 instance failed."}}`,
 			want:     outcome{cause: "launch-no-capacity", within: byDeadline, most: 2},

@@ -122,21 +122,6 @@ func (a autoScalingAPI) DescribeLaunchConfigurations(ctx context.Context, _ *aut
 	return reply(&autoscaling.DescribeLaunchConfigurationsOutput{}, err)
 }
 
-// DescribeLifecycleHooks finds one in a group that ever holds a launch.
-func (a autoScalingAPI) DescribeLifecycleHooks(ctx context.Context, in *autoscaling.DescribeLifecycleHooksInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeLifecycleHooksOutput, error) {
-	_, err := a.call(ctx, "autoscaling:DescribeLifecycleHooks")
-	out := &autoscaling.DescribeLifecycleHooksOutput{}
-	if slices.ContainsFunc(a.runs, func(r *run) bool {
-		return r.scalingGroup == aws.ToString(in.AutoScalingGroupName) && r.launch.Held.Duration > 0
-	}) {
-		out.LifecycleHooks = []types.LifecycleHook{{
-			AutoScalingGroupName: in.AutoScalingGroupName, LifecycleHookName: aws.String("prepare"),
-			LifecycleTransition: aws.String("autoscaling:EC2_INSTANCE_LAUNCHING"), HeartbeatTimeout: aws.Int32(3600),
-		}}
-	}
-	return reply(out, err)
-}
-
 func (a autoScalingAPI) DescribeScalingActivities(ctx context.Context, in *autoscaling.DescribeScalingActivitiesInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeScalingActivitiesOutput, error) {
 	v, err := a.call(ctx, "autoscaling:DescribeScalingActivities")
 	if err != nil {

@@ -55,17 +55,6 @@ func (a iamAPI) GetInstanceProfile(ctx context.Context, in *iam.GetInstanceProfi
 	}}, nil
 }
 
-func (a iamAPI) ListAttachedRolePolicies(ctx context.Context, in *iam.ListAttachedRolePoliciesInput, _ ...func(*iam.Options)) (*iam.ListAttachedRolePoliciesOutput, error) {
-	role, _, err := a.callRole(ctx, "iam:ListAttachedRolePolicies", in.RoleName)
-	if err != nil {
-		return nil, err
-	}
-	names, next, err := page(sortedKeys(role.Policies), in.Marker, aws.ToInt32(in.MaxItems))
-	return reply(&iam.ListAttachedRolePoliciesOutput{Marker: next, IsTruncated: next != nil, AttachedPolicies: each(names, func(name string) types.AttachedPolicy {
-		return types.AttachedPolicy{PolicyName: &name, PolicyArn: aws.String("arn:aws:iam::aws:policy/" + name)}
-	})}, err)
-}
-
 func (a iamAPI) SimulatePrincipalPolicy(ctx context.Context, in *iam.SimulatePrincipalPolicyInput, _ ...func(*iam.Options)) (*iam.SimulatePrincipalPolicyOutput, error) {
 	role, _, err := a.callRole(ctx, "iam:SimulatePrincipalPolicy", in.PolicySourceArn)
 	if err != nil {
@@ -99,25 +88,12 @@ func simulate(role scenario.Role, action string) types.EvaluationResult {
 	return result
 }
 
-func (a iamAPI) GetOpenIDConnectProvider(ctx context.Context, in *iam.GetOpenIDConnectProviderInput, _ ...func(*iam.Options)) (*iam.GetOpenIDConnectProviderOutput, error) {
-	v, err := a.call(ctx, "iam:GetOpenIDConnectProvider")
-	if err != nil {
-		return nil, err
-	}
-	issuer := strings.TrimPrefix(aws.ToString(in.OpenIDConnectProviderArn), v.arn("iam", "oidc-provider/"))
-	clients, ok := v.OIDCProviders[issuer]
-	if !ok {
-		return nil, noSuchEntity(issuer)
-	}
-	return &iam.GetOpenIDConnectProviderOutput{Url: &issuer, ClientIDList: clients}, nil
-}
-
 func (a iamAPI) ListOpenIDConnectProviders(ctx context.Context, _ *iam.ListOpenIDConnectProvidersInput, _ ...func(*iam.Options)) (*iam.ListOpenIDConnectProvidersOutput, error) {
 	v, err := a.call(ctx, "iam:ListOpenIDConnectProviders")
 	if err != nil {
 		return nil, err
 	}
-	return &iam.ListOpenIDConnectProvidersOutput{OpenIDConnectProviderList: listed(v.OIDCProviders, func(_ []string, issuer string) types.OpenIDConnectProviderListEntry {
+	return &iam.ListOpenIDConnectProvidersOutput{OpenIDConnectProviderList: each(v.OIDCProviders, func(issuer string) types.OpenIDConnectProviderListEntry {
 		return types.OpenIDConnectProviderListEntry{Arn: aws.String(v.arn("iam", "oidc-provider/"+issuer))}
 	})}, nil
 }

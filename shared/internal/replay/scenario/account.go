@@ -30,8 +30,8 @@ type Account struct {
 
 	// Roles each have an instance profile of the same name.
 	Roles map[string]Role `json:"roles"`
-	// OIDCProviders maps an issuer, without its scheme, to its client IDs.
-	OIDCProviders map[string][]string `json:"oidcProviders"`
+	// OIDCProviders lists issuers without their scheme.
+	OIDCProviders []string `json:"oidcProviders"`
 
 	Clusters map[string]Cluster `json:"clusters"`
 	Groups   map[string]Group   `json:"groups"`

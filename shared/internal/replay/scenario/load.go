@@ -96,54 +96,65 @@ func builtInFolder(name string) fs.FS {
 }
 
 func load(folder fs.FS, isRoot bool) (*Scenario, error) {
-	document, folders, err := inherit(folder, isRoot)
+	merged, err := inherit(folder, isRoot)
 	if err != nil {
 		return nil, err
 	}
-	s, err := decode(document)
+	s, err := merged.decode()
 	if err != nil {
 		return nil, err
 	}
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
-	if err := s.readFiles(folders); err != nil {
+	if err := s.readFiles(merged.folders); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// inherit merges a folder's document over those it extends. It also returns
-// the folders in which to look for files, nearest first.
-func inherit(folder fs.FS, isRoot bool) ([]byte, []fs.FS, error) {
+// source is a scenario merged over those that it extends.
+type source struct {
+	document []byte
+	// changes are kept apart, since merging would drop the nulls by which they remove things.
+	changes json.RawMessage
+	// folders are where to look for files, nearest first.
+	folders []fs.FS
+}
+
+func inherit(folder fs.FS, isRoot bool) (source, error) {
 	content, err := fs.ReadFile(folder, fileName)
 	if err != nil {
-		return nil, nil, err
+		return source{}, err
 	}
 	patch, err := parseDocument(content)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", fileName, err)
+		return source{}, fmt.Errorf("%s: %w", fileName, err)
 	}
-	if isRoot {
-		return patch, []fs.FS{folder}, nil
+	var own struct {
+		Extends string
+		Changes json.RawMessage
 	}
-	var header struct{ Extends string }
-	if err := json.Unmarshal(patch, &header); err != nil {
-		return nil, nil, err
+	if err := json.Unmarshal(patch, &own); err != nil || isRoot {
+		return source{patch, own.Changes, []fs.FS{folder}}, err
 	}
-	parent := cmp.Or(header.Extends, root)
+	parent := cmp.Or(own.Extends, root)
 	if !slices.Contains(builtInNames(), parent) {
-		return nil, nil, fmt.Errorf("extends: no built-in scenario %q%s", parent, hint(parent, builtInNames()))
+		return source{}, fmt.Errorf("extends: no built-in scenario %q%s", parent, hint(parent, builtInNames()))
 	}
-	base, folders, err := inherit(builtInFolder(parent), parent == root)
+	merged, err := inherit(builtInFolder(parent), parent == root)
 	if err != nil {
-		return nil, nil, err
+		return source{}, err
 	}
-	if base, err = copyModels(base, patch); err != nil {
-		return nil, nil, err
+	if merged.document, err = copyModels(merged.document, patch); err != nil {
+		return source{}, err
 	}
-	merged, err := jsonpatch.MergePatch(base, patch)
-	return merged, append([]fs.FS{folder}, folders...), err
+	if own.Changes != nil {
+		merged.changes = own.Changes
+	}
+	merged.folders = slices.Insert(merged.folders, 0, folder)
+	merged.document, err = jsonpatch.MergePatch(merged.document, patch)
+	return merged, err
 }
 
 // modelled is the part of a document whose entries can be "like" another.
@@ -193,17 +204,20 @@ func replaceWithModels(path string, entries, models map[string]json.RawMessage) 
 }
 
 // decode also applies each change to the account before it.
-func decode(document []byte) (*Scenario, error) {
+func (from source) decode() (*Scenario, error) {
 	var s Scenario
-	var raw struct {
-		Account json.RawMessage
-		Changes []struct{ Account json.RawMessage }
-	}
-	if err := errors.Join(json.Unmarshal(document, &s), json.Unmarshal(document, &raw)); err != nil {
+	var raw struct{ Account json.RawMessage }
+	var changes []struct{ Account json.RawMessage }
+	if err := errors.Join(json.Unmarshal(from.document, &s), json.Unmarshal(from.document, &raw)); err != nil {
 		return nil, err
 	}
+	if from.changes != nil {
+		if err := json.Unmarshal(from.changes, &changes); err != nil {
+			return nil, err
+		}
+	}
 	account := raw.Account
-	for i, change := range raw.Changes {
+	for i, change := range changes {
 		if len(change.Account) == 0 || string(change.Account) == "null" {
 			return nil, fmt.Errorf("changes[%d].account: say what changes", i)
 		}
@@ -226,61 +240,4 @@ func (s *Scenario) Accounts() []*Account {
 		accounts = append(accounts, &s.Changes[i].Account)
 	}
 	return accounts
-}
-
-func (s *Scenario) readFiles(folders []fs.FS) error {
-	s.Scripts, s.UserData = map[string]Script{}, map[string]string{}
-	for _, boot := range sortedKeys(s.Boots) {
-		for _, name := range s.Boots[boot].scripts() {
-			content, err := readNearest(folders, name)
-			if err != nil {
-				return fmt.Errorf("boots.%s: %w", boot, err)
-			}
-			if s.Scripts[name], err = parseScript(content); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-		}
-	}
-	for _, account := range s.Accounts() {
-		for _, group := range sortedKeys(account.Groups) {
-			name := account.Groups[group].UserData
-			if name == "" {
-				continue
-			}
-			content, err := readNearest(folders, name)
-			if err != nil {
-				return fmt.Errorf("account.groups.%s.userData: %w", group, err)
-			}
-			if err := checkPlaceholders(content); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			s.UserData[name] = content
-		}
-	}
-	return nil
-}
-
-func (b Boot) scripts() []string {
-	names := slices.Clone(b.Console)
-	for _, scripts := range b.Logs {
-		names = append(names, scripts...)
-	}
-	for _, pod := range b.Pods {
-		names = slices.Concat(names, pod.Logs, pod.Events)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func readNearest(folders []fs.FS, name string) (string, error) {
-	if !fs.ValidPath(name) {
-		return "", fmt.Errorf("%q must be a path inside the scenario's folder", name)
-	}
-	for _, folder := range folders {
-		content, err := fs.ReadFile(folder, name)
-		if !errors.Is(err, fs.ErrNotExist) {
-			return string(content), err
-		}
-	}
-	return "", fmt.Errorf("no file %q in the scenario's folder or in those it extends", name)
 }

@@ -39,6 +39,7 @@ account:
   subnets: {subnet-0a11000000000000a: {availableIpAddressCount: 5}}
 changes:
   - {at: 2m, account: {subnets: {subnet-0a11000000000000a: {AvailableIpAddressCount: 0}}}}
+  - {at: 3m, account: {natGateways: null}}
 `))
 	if err != nil {
 		t.Fatal(err)
@@ -52,6 +53,9 @@ changes:
 	}
 	if stuck.Logs["ipamd.log"] != nil || stuck.Logs["kubelet.log"] == nil || linux.Logs["ipamd.log"] == nil {
 		t.Errorf("logs: stuck has %v and its model %v", stuck.Logs, linux.Logs)
+	}
+	if len(s.AccountAt(2*time.Minute).NATGateways) != 1 || len(s.AccountAt(3*time.Minute).NATGateways) != 0 {
+		t.Error("a change did not remove the NAT gateway at its time")
 	}
 	for offset, want := range map[time.Duration]int32{time.Minute: 5, 2 * time.Minute: 0} {
 		subnet := s.AccountAt(offset).Subnets["subnet-0a11000000000000a"]
