@@ -71,7 +71,7 @@ func (c Cause) Markdown() string {
 const catalogueIntroduction = "<!-- Generated from the rules by `make docs`. -->\n\n# Causes\n\n" +
 	"joinwatch knows %d causes, listed here by the stage at which they stop a join. IDs never change, so routes and filters\n" +
 	"may depend on them. Words in capitals in a command are placeholders; a diagnosis fills in those that its evidence holds.\n" +
-	"[rules.md](rules.md) says how a cause is chosen, and what has no rule.\n"
+	"[rules.md](rules.md) says how a cause is chosen, and how to add one.\n"
 
 // CatalogueMarkdown prints the reference page of all causes.
 func CatalogueMarkdown(w io.Writer, causes []Cause) error {
