@@ -3,7 +3,6 @@ package infra_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/assertions"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
-	"github.com/aws/jsii-runtime-go"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/joinwatch/joinwatch/infra"
@@ -41,146 +39,6 @@ deployment:
   evidenceDays: 7
   logDays: 14
 `
-
-func TestMain(m *testing.M) {
-	defer jsii.Close()
-	m.Run()
-}
-
-type object = map[string]any
-
-// A stack is a synthesized template that has passed cdk-nag and the CDK's validation.
-type stack struct {
-	t    *testing.T
-	dir  string
-	text string
-}
-
-// standIns are functions that need no compiling.
-func standIns(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	for _, name := range []string{"intake", "check", "notify"} {
-		if err := os.Mkdir(filepath.Join(dir, name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(filepath.Join(dir, name, "bootstrap"), []byte(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
-}
-
-func withConfig(t *testing.T, config string) func(awscdk.App) error {
-	t.Helper()
-	t.Setenv("CDK_DEFAULT_ACCOUNT", "")
-	return func(app awscdk.App) error {
-		return infra.AddStacks(app, infra.Props{Config: []byte(config), FunctionsDir: standIns(t)})
-	}
-}
-
-func synthesize(t *testing.T, name string, add func(awscdk.App) error) stack {
-	t.Helper()
-	dir := t.TempDir()
-	if err := synth.Checked(dir, add); err != nil {
-		t.Fatal(err)
-	}
-	return stack{t: t, dir: dir}.sibling(name)
-}
-
-func (s stack) sibling(name string) stack {
-	s.t.Helper()
-	text, err := os.ReadFile(filepath.Join(s.dir, name+".template.json"))
-	var compact bytes.Buffer
-	if err := errors.Join(err, json.Compact(&compact, text)); err != nil {
-		s.t.Fatal(err)
-	}
-	s.text = compact.String()
-	return s
-}
-
-// has checks how many resources of a type have some properties.
-func (s stack) has(count int, resourceType string, properties object) {
-	s.t.Helper()
-	if got := len(s.find(resourceType, properties)); got != count {
-		s.t.Errorf("%d of %s have %v, want %d", got, resourceType, properties, count)
-	}
-}
-
-func (s stack) find(resourceType string, properties object) map[string]*object {
-	template := assertions.Template_FromString(&s.text, nil)
-	if properties == nil {
-		return *template.FindResources(&resourceType, nil)
-	}
-	return *template.FindResources(&resourceType, object{"Properties": properties})
-}
-
-func (s stack) mentions(texts ...string) {
-	s.t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(s.text, text) {
-			s.t.Errorf("the template lacks %s", text)
-		}
-	}
-}
-
-type statement struct {
-	Effect                      string
-	Action, Resource, Condition json.RawMessage
-}
-
-// statements lists what the roles whose logical ID holds a word may do.
-func (s stack) statements(role string) []statement {
-	s.t.Helper()
-	var template struct {
-		Resources map[string]struct {
-			Properties struct {
-				Roles          json.RawMessage
-				PolicyDocument struct{ Statement []statement }
-			}
-		}
-	}
-	if err := json.Unmarshal([]byte(s.text), &template); err != nil {
-		s.t.Fatal(err)
-	}
-	var statements []statement
-	for _, resource := range template.Resources {
-		if strings.Contains(string(resource.Properties.Roles), role) {
-			statements = append(statements, resource.Properties.PolicyDocument.Statement...)
-		}
-	}
-	return statements
-}
-
-// writes lists the actions allowed to a role that are not plain reads.
-func (s stack) writes(role string) []string {
-	var actions []string
-	for _, statement := range s.statements(role) {
-		for _, action := range regexp.MustCompile(`[\w*]+:[\w*]+`).FindAllString(string(statement.Action), -1) {
-			if statement.Effect == "Allow" && !regexp.MustCompile(`^(ec2|eks|iam|autoscaling|ssm):(Describe|List|Get|Simulate)\w+$|^(dynamodb|logs|sqs):\w+$`).MatchString(action) {
-				actions = append(actions, action)
-			}
-		}
-	}
-	slices.Sort(actions)
-	return slices.Compact(actions)
-}
-
-// isDocumented checks that the page for security reviews names every action of the roles.
-func (s stack) isDocumented() {
-	s.t.Helper()
-	page, err := os.ReadFile("../docs/security.md")
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	for _, statement := range s.statements("Role") {
-		for _, action := range regexp.MustCompile(`:(\w+)`).FindAllSubmatch(statement.Action, -1) {
-			if !regexp.MustCompile("[`:]" + string(action[1]) + "`").Match(page) {
-				s.t.Errorf("docs/security.md does not list %s", action[1])
-			}
-		}
-	}
-}
 
 func TestDefaultStack(t *testing.T) {
 	s := synthesize(t, "joinwatch", withConfig(t, ""))
@@ -296,6 +154,51 @@ deployment:
 	second.mentions(":iam::444455556666:policy/boundary")
 }
 
+// manyClusters names clusters with the longest names that EKS allows, the first few each in a VPC.
+func manyClusters(clusters, vpcs int) string {
+	var config strings.Builder
+	config.WriteString("clusters:\n")
+	for i := range clusters {
+		network := "null"
+		if i < vpcs {
+			network = fmt.Sprintf("{vpcId: vpc-%017d, subnetIds: [subnet-%017d]}", i, i)
+		}
+		fmt.Fprintf(&config, "- {name: c%099d, network: %s, skipAccessEntry: true}\n", i, network)
+	}
+	return config.String()
+}
+
+func TestTheLargestStackFitsIAMsLimits(t *testing.T) {
+	s := synthesize(t, "joinwatch", withConfig(t, manyClusters(200, 10)))
+	// size is that of a policy once deployed, with the longest region and long names for the stack's own resources.
+	size := func(resource *object) int {
+		text, err := json.Marshal((*resource)["Properties"].(object)["PolicyDocument"])
+		if err != nil {
+			t.Fatal(err)
+		}
+		deployed := regexp.MustCompile(`\{"Fn::GetAtt":\[.*?\]\}`).ReplaceAllString(string(text), `"`+strings.Repeat("a", 140)+`"`)
+		deployed = strings.NewReplacer(`",{"Ref":"AWS::Partition"},"`, "aws-us-gov", `",{"Ref":"AWS::Region"},"`, "ap-southeast-1",
+			`",{"Ref":"AWS::AccountId"},"`, "111122223333").Replace(deployed)
+		return len(regexp.MustCompile(`\{"Fn::Join":\["",\[(.*?)\]\]\}`).ReplaceAllString(deployed, "$1"))
+	}
+	managed := s.find("AWS::IAM::ManagedPolicy", nil)
+	if len(managed) != 10 {
+		t.Errorf("there are %d managed policies, want the 10 that a role takes", len(managed))
+	}
+	for id, policy := range managed {
+		if got := size(policy); got > 6144 {
+			t.Errorf("%s has %d characters", id, got)
+		}
+	}
+	inline := 0
+	for _, policy := range s.find("AWS::IAM::Policy", object{"Roles": []any{object{"Ref": assertions.Match_StringLikeRegexp(new("CheckRole"))}}}) {
+		inline += size(policy)
+	}
+	if inline == 0 || inline > 10240 {
+		t.Errorf("the check role's inline policies have %d characters", inline)
+	}
+}
+
 func TestPlainTemplate(t *testing.T) {
 	s := synthesize(t, "joinwatch", func(app awscdk.App) error { return infra.AddPlainStack(app, "v1.2.3", nil) })
 	s.has(3, "AWS::Lambda::Function", object{
@@ -333,6 +236,8 @@ func TestRefusals(t *testing.T) {
 	const twoTargets = `targets: [{account: "111122223333", region: us-east-1}, {account: "111122223333", region: eu-west-1}]`
 	for want, add := range map[string]func(awscdk.App) error{
 		"unknown key":            withConfig(t, "clustres: []"),
+		"IAM has room for 200":   withConfig(t, manyClusters(201, 0)),
+		"stack has room for 10":  withConfig(t, manyClusters(11, 11)),
 		"the stack has none":     withConfig(t, "clusters: [{name: a, region: eu-west-1}]"),
 		"does not list":          withConfig(t, "clusters: [{name: a, region: us-west-2}]\ndeployment: {"+twoTargets+"}"),
 		"region of one target":   withConfig(t, "clusters: [{name: a, network: {vpcId: vpc-1, subnetIds: [subnet-1]}}]\ndeployment: {"+twoTargets+"}"),

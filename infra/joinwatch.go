@@ -91,6 +91,9 @@ func newBuilder(scope constructs.Construct, id string, text []byte) (*builder, e
 		stack:  stack,
 		config: settings.For(known(stack.Account()), known(stack.Region())),
 	}
+	if count := len(networks(b.config.Clusters)); count > maxVPCs {
+		return nil, fmt.Errorf("joinwatch configuration: its clusters are in %d VPCs, and one stack has room for %d; reach several from one VPC", count, maxVPCs)
+	}
 	if arn := settings.Deployment.KMSKeyARN; arn != "" {
 		b.key = awskms.Key_FromKeyArn(b.scope, new("Key"), &arn)
 	}

@@ -15,15 +15,16 @@ import (
 )
 
 // maxInlineConfig is what the stack's own variables leave of a function's 4 KB of environment.
-const maxInlineConfig = 2800
+// The URL of each VPC's queue takes some more.
+const (
+	maxInlineConfig = 2800
+	bytesPerVPC     = 170
+)
 
 // AddPlainStack adds a stack that needs no CDK bootstrap: its template takes the functions from
 // joinwatch_VERSION_FUNCTION.zip in a bucket, and its settings from parameters. What only synthesis
 // can arrange (access entries, VPCs, keys, existing topics, retention) comes from config.
 func AddPlainStack(app awscdk.App, version string, config []byte) error {
-	if len(config) > maxInlineConfig {
-		return fmt.Errorf("the configuration takes %d bytes and the plain template holds %d; shorten it, or deploy with the CDK", len(config), maxInlineConfig)
-	}
 	stack := awscdk.NewStack(app, new(deployment.StackName), &awscdk.StackProps{
 		Description:        new(description + " (" + version + ")"),
 		AnalyticsReporting: new(false),
@@ -33,7 +34,11 @@ func AddPlainStack(app awscdk.App, version string, config []byte) error {
 	if err != nil {
 		return err
 	}
-	b.useParameters(version, config)
+	room := maxInlineConfig - bytesPerVPC*len(networks(b.config.Clusters))
+	if len(config) > room {
+		return fmt.Errorf("the configuration takes %d bytes and the plain template holds %d; shorten it, or deploy with the CDK", len(config), room)
+	}
+	b.useParameters(version, config, room)
 	joinwatch, err := b.build()
 	if err != nil {
 		return err
@@ -49,7 +54,7 @@ func AddPlainStack(app awscdk.App, version string, config []byte) error {
 	return nil
 }
 
-func (b *builder) useParameters(version string, config []byte) {
+func (b *builder) useParameters(version string, config []byte, room int) {
 	bucketName := awscdk.NewCfnParameter(b.stack, new("CodeBucket"), &awscdk.CfnParameterProps{
 		Description: new("The S3 bucket, in this region, that holds the function zips"),
 		MinLength:   new(3.0),
@@ -69,7 +74,7 @@ func (b *builder) useParameters(version string, config []byte) {
 	inline := awscdk.NewCfnParameter(b.stack, new("Configuration"), &awscdk.CfnParameterProps{
 		Description: new("The configuration, as YAML or JSON"),
 		Default:     cmp.Or(string(bytes.TrimSpace(config)), "{}"),
-		MaxLength:   new(float64(maxInlineConfig)),
+		MaxLength:   new(float64(room)),
 	})
 	b.configVariables = map[string]*string{deployment.EnvConfig: inline.ValueAsString()}
 }
@@ -114,7 +119,9 @@ func (b *builder) addSSMParameter() {
 	}).ValueAsString(), "false")
 	b.document.CfnOptions().SetCondition(enabled)
 	b.stack.Node().FindChild(new(deployment.OutputDocument)).(awscdk.CfnOutput).SetCondition(enabled)
-	resourceOf(b.runCommand).CfnOptions().SetCondition(enabled)
+	for _, policy := range b.runCommand {
+		resourceOf(policy).CfnOptions().SetCondition(enabled)
+	}
 	for _, function := range b.functions {
 		resourceOf(function).AddPropertyOverride(new("Environment.Variables."+deployment.EnvDocument),
 			awscdk.Fn_ConditionIf(enabled.LogicalId(), b.documentName, awscdk.Aws_NO_VALUE()))

@@ -21,6 +21,8 @@ const (
 	// whole cluster or destination, and a repeated one does no harm.
 	visibility  = timeout + 30*time.Second
 	maxReceives = 5.0
+	// maxVPCs keeps the check role's policies, and the functions' environment, within AWS's limits.
+	maxVPCs = 10
 )
 
 // plumbing is what carries events in, pokes along and alerts out.

@@ -142,6 +142,7 @@ func (b *builder) grantNotify() {
 }
 
 // grantVPCAttachment lets Lambda manage the function's network interfaces, and keeps that from the function's code.
+// The reads that Lambda also needs, of interfaces and subnets, check has anyway.
 func (b *builder) grantVPCAttachment() {
 	actions := []string{"ec2:AssignPrivateIpAddresses", "ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:UnassignPrivateIpAddresses"}
 	allow(b.checkRole, anything, actions...)

@@ -86,7 +86,7 @@ func (t *Template) Find(arn string) Resource {
 // PolicyOf gathers the policies attached to a role.
 func (t *Template) PolicyOf(role Resource) (Policy, error) {
 	var policy Policy
-	for _, resource := range t.OfType("AWS::IAM::Policy") {
+	for _, resource := range slices.Concat(t.OfType("AWS::IAM::Policy"), t.OfType("AWS::IAM::ManagedPolicy")) {
 		var properties struct {
 			Roles          []string
 			PolicyDocument struct{ Statement Policy }
