@@ -232,6 +232,14 @@ func TestTheConstructJoinsAnotherStack(t *testing.T) {
 	s.mentions(`"Outputs":{"Alerts":{"Value":{"Ref":"NodesTopic`)
 }
 
+// withQueue adds a careless stack, to show that the checks can fail.
+func withQueue(spoil func(awssqs.CfnQueue)) func(awscdk.App) error {
+	return func(app awscdk.App) error {
+		spoil(awssqs.NewCfnQueue(awscdk.NewStack(app, new("careless"), nil), new("Queue"), nil))
+		return nil
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	const twoTargets = `targets: [{account: "111122223333", region: us-east-1}, {account: "111122223333", region: eu-west-1}]`
 	for want, add := range map[string]func(awscdk.App) error{
@@ -244,14 +252,9 @@ func TestRefusals(t *testing.T) {
 		"kmsKeyArn must be in":   withConfig(t, "deployment: {kmsKeyArn: 'arn:aws:kms:eu-west-1:111122223333:key/1', "+twoTargets+"}"),
 		"intake function is not": func(app awscdk.App) error { return infra.AddStacks(app, infra.Props{FunctionsDir: t.TempDir()}) },
 		"plain template holds":   func(app awscdk.App) error { return infra.AddPlainStack(app, "v1", bytes.Repeat([]byte("#"), 3000)) },
-		"AwsSolutions-SQS4": func(app awscdk.App) error {
-			awssqs.NewQueue(awscdk.NewStack(app, new("careless"), nil), new("Queue"), nil)
-			return nil
-		},
-		"alidation": func(app awscdk.App) error {
-			awssqs.NewCfnQueue(awscdk.NewStack(app, new("invalid"), nil), new("Queue"), nil).AddPropertyOverride(new("Colour"), "red")
-			return nil
-		},
+		"AwsSolutions-SQS4":      withQueue(func(awssqs.CfnQueue) {}),
+		"the CDK refused":        withQueue(func(queue awssqs.CfnQueue) { queue.AddPropertyOverride(new("Colour"), "red") }),
+		"only a warning":         withQueue(func(queue awssqs.CfnQueue) { awscdk.Annotations_Of(queue).AddWarning(new("only a warning")) }),
 	} {
 		if err := synth.Checked(t.TempDir(), add); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -32,6 +32,7 @@ func Checked(dir string, add func(awscdk.App) error) (err error) {
 
 	var findings []error
 	for _, stack := range *app.Synth(nil).Stacks() {
+		//nolint:staticcheck // The type has moved to a package that has no Go binding.
 		for _, message := range *stack.Messages() {
 			if message.Level != cxapi.SynthesisMessageLevel_INFO {
 				findings = append(findings, fmt.Errorf("%s: %v", *message.Id, message.Entry.Data))

@@ -92,7 +92,7 @@ func (c *Cluster) MapNodes(instance *Instance, groups ...string) {
 func (c *Cluster) InstallNetworking(customNetworking bool) {
 	c.t.Helper()
 	c.customNetworking = customNetworking
-	manifest := `apiVersion: apiextensions.k8s.io/v1
+	manifests := []string{`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: eniconfigs.crd.k8s.amazonaws.com}
 spec:
@@ -105,18 +105,17 @@ spec:
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: aws-node, namespace: kube-system}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: amazon-vpc-cni, namespace: kube-system}, data: {enable-windows-ipam: "true"}}
-`
+`}
 	for _, app := range networkApps {
-		manifest += fmt.Sprintf(`---
-apiVersion: apps/v1
+		manifests = append(manifests, fmt.Sprintf(`apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: %[1]s, namespace: kube-system, labels: {k8s-app: %[1]s}}
 spec:
   selector: {matchLabels: {k8s-app: %[1]s}}
   template: {metadata: {labels: {k8s-app: %[1]s}}, spec: {%[2]s}}
-`, app, c.podSpec(app))
+`, app, c.podSpec(app)))
 	}
-	c.Apply(manifest)
+	c.Apply(strings.Join(manifests, "---\n"))
 	c.Kubectl("", "wait", "--for=condition=Established", "--timeout="+patience.String(), "crd/eniconfigs.crd.k8s.amazonaws.com")
 }
 
@@ -134,24 +133,23 @@ func (c *Cluster) podSpec(app string) string {
 func (c *Cluster) Register(instance *Instance, ready bool) {
 	c.t.Helper()
 	system := strings.ToLower(instance.platform())
-	manifest := fmt.Sprintf(`apiVersion: v1
+	manifests := []string{fmt.Sprintf(`apiVersion: v1
 kind: Node
 metadata: {name: %s, labels: {kubernetes.io/os: %s, topology.kubernetes.io/zone: %s, eks.amazonaws.com/nodegroup: %s}}
 spec: {providerID: %q}
-`, instance.NodeName, system, Zone, nodegroup, instance.providerID())
+`, instance.NodeName, system, Zone, nodegroup, instance.providerID())}
 	apps := networkApps
 	if instance.Windows {
 		apps = nil
 	}
 	for _, app := range apps {
-		manifest += fmt.Sprintf(`---
-apiVersion: v1
+		manifests = append(manifests, fmt.Sprintf(`apiVersion: v1
 kind: Pod
 metadata: {name: %[1]s-%[2]s, namespace: kube-system, labels: {k8s-app: %[1]s}}
 spec: {nodeName: %[3]s, %[4]s}
-`, app, instance.ID, instance.NodeName, c.podSpec(app))
+`, app, instance.ID, instance.NodeName, c.podSpec(app)))
 	}
-	c.Apply(manifest)
+	c.Apply(strings.Join(manifests, "---\n"))
 
 	// joinwatch trusts Ready only once it has lasted.
 	since := time.Now().UTC().Add(-40 * time.Second).Format(time.RFC3339)
