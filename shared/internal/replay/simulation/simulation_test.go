@@ -98,7 +98,7 @@ func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
 }
 
 func oneFault(c course) story {
-	return story{phase: 20 * time.Second, faults: []fault{{group: "denied", course: c, count: 2, lasts: 4 * time.Minute}}}
+	return story{phase: 20 * time.Second, faults: []fault{{group: "denied", course: c, count: 2, lasts: 6 * time.Minute}}}
 }
 
 func TestACrashAtEveryWriteAndSend(t *testing.T) {
