@@ -38,6 +38,7 @@ func cleanLines(lines []line) []line {
 			l.repeats = 0
 		}
 	}
+	cleaned = singleSpaced(cleaned)
 	stripLineNumbers(cleaned)
 	parted := lines[:0]
 	for _, l := range cleaned {
@@ -47,6 +48,32 @@ func cleanLines(lines []line) []line {
 		}
 	}
 	return parted
+}
+
+// singleSpaced undoes a copy that took CR and LF each for a line's end. A few lines with blanks
+// between them are more likely separate quotations, and are left alone.
+func singleSpaced(lines []line) []line {
+	const fewest = 8
+	count := 0
+	for i, l := range lines {
+		if l.text == "" {
+			continue
+		}
+		if count++; i > 0 && lines[i-1].text != "" {
+			return lines
+		}
+	}
+	if count < fewest {
+		return lines
+	}
+	kept, afterText := lines[:0], false
+	for _, l := range lines {
+		if l.text != "" || !afterText {
+			kept = append(kept, l)
+		}
+		afterText = l.text != ""
+	}
+	return kept
 }
 
 // splitRows parts the rows of a screen that were pasted as one line.

@@ -34,26 +34,40 @@ func shapeOf(text string, h *header) shape {
 }
 
 func giveShapes(lines []line) {
-	var timed, inQuotes bool // of the message so far
+	var current unfinished
 	for i := range lines {
 		l := &lines[i]
 		var h header
 		if rest, ok := h.cutWrapper(head(strings.TrimLeft(l.text, " \t"))); ok && !h.stamped() {
 			h.cutWrapper(rest)
 		}
-		l.shape = shapeOf(l.text, &h)
-		// Wrapping can put half a header, or a time that a message quotes, at the start of a line.
-		if l.shape == stamped && i > 0 && l.text[0] != '[' {
-			isHalf := timed && h.isClipped() && widthOf(l.text) <= widthOf(lines[i-1].text)
-			if isHalf || inQuotes && h.format == dated && hasOddQuotes(l.text) {
-				l.shape = free
-			}
+		if l.shape = shapeOf(l.text, &h); l.shape == stamped && i > 0 && current.runsInto(lines[i-1].text, l.text, &h) {
+			l.shape = free
 		}
 		if l.shape != free {
-			timed, inQuotes = !h.inner.IsZero() && h.format <= dated, false
+			current = unfinished{header: !h.inner.IsZero() && h.format <= dated}
 		}
-		inQuotes = inQuotes != hasOddQuotes(l.text)
+		current.quote = current.quote != hasOddQuotes(l.text)
+		current.json = (current.json || l.shape == stamped && strings.Contains(head(l.text), `{"`)) && !strings.HasSuffix(l.text, "}")
 	}
+}
+
+// unfinished is what a message may have left open at the end of a line.
+type unfinished struct{ header, quote, json bool }
+
+// runsInto reports whether a line looks like the start of a message only because wrapping has put
+// half a header, or a time that the message quotes, at its start.
+func (u unfinished) runsInto(previous, text string, h *header) bool {
+	fits := widthOf(text) <= widthOf(previous)
+	switch {
+	case text[0] == '[' || text[0] == '{' || h.row != noRow:
+		return false
+	case u.json:
+		return fits && (h.isClipped() || h.format == jsonLog || h.format == dated && strings.Contains(text, `"`))
+	case u.quote && h.format == dated && hasOddQuotes(text):
+		return true
+	}
+	return u.header && fits && h.isClipped()
 }
 
 func isFence(text string) bool {
