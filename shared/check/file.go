@@ -30,7 +30,7 @@ func (p *pass) file(ctx context.Context) error {
 			return err
 		}
 		if s.filed != nil && s.filed != t && !s.Folded {
-			s.filed.heir = t
+			s.filed.heir, s.filed.moved = t, append(s.filed.moved, s.Group)
 		}
 		s.filed, s.Folded = t, false
 		t.offer(s.verdict)
@@ -71,7 +71,7 @@ func (p *pass) incidentFor(ctx context.Context, s *subject) (*tracked, error) {
 }
 
 // upgradable returns the incident that should take on a subject's new cause in place, if there is one: the subject's
-// own when all its members follow, or the undetermined one of its group when no member has reason to stay.
+// own when all its groups and members follow, or an undetermined one when no member has reason to stay.
 func (p *pass) upgradable(s *subject) *tracked {
 	t := s.filed
 	if t == nil || s.Folded {
@@ -91,6 +91,9 @@ func (p *pass) upgradable(s *subject) *tracked {
 	explained := map[string]bool{s.Group: true}
 	for _, member := range members {
 		explained[member.Group] = explained[member.Group] || follows(member)
+	}
+	if slices.ContainsFunc(t.Groups, func(group incident.Group) bool { return !explained[group.Name] && !group.Verified }) {
+		return nil
 	}
 	if slices.ContainsFunc(members, func(member *subject) bool {
 		return !follows(member) && (!undetermined || !explained[member.Group] || member.verdict != nil && member.verdict.report.Cause != nil)

@@ -20,8 +20,9 @@ type tracked struct {
 	stored incident.Incident
 	// evidence is the sample that is to replace the incident's diagnosis.
 	evidence *sample
-	// heir is the incident to which members have moved.
-	heir *tracked
+	// heir is the incident to which members have moved, and moved names their groups.
+	heir  *tracked
+	moved []string
 }
 
 // report returns the diagnosis that the incident will have after this pass.
@@ -47,11 +48,18 @@ func (p *pass) advance(ctx context.Context, t *tracked, groups map[string]incide
 		t.Explain(t.evidence.report, p.keepBundle(ctx, t))
 	}
 	seen := p.observe(t, groups)
-	if t.heir != nil && len(seen.Members) == 0 {
+	// A group whose members have all moved is the heir's concern. One whose members were deleted is still unproven.
+	remaining := slices.DeleteFunc(slices.Clone(t.Groups), func(group incident.Group) bool {
+		return slices.Contains(t.moved, group.Name) &&
+			!slices.ContainsFunc(seen.Members, func(member incident.Member) bool { return member.Group == group.Name })
+	})
+	unproven := slices.ContainsFunc(remaining, func(group incident.Group) bool { return !group.Verified })
+	if t.heir != nil && len(seen.Members) == 0 && !unproven {
 		t.MergedInto, t.Failing = t.heir.ID, 0
 		t.Close(incident.Merged, incident.CauseChanged, p.Now())
 		return
 	}
+	t.Groups = remaining
 	t.Advance(seen, p.Now())
 	if t.Kind == incident.Digest && t.State.Closed() {
 		for _, s := range p.undecided() {

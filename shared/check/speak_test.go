@@ -95,6 +95,14 @@ func TestWhenToSpeak(t *testing.T) {
 				"2m jw-1 open node-role-not-mapped critical 3", "11m jw-2 open undetermined critical 1", "13m jw-2 merged undetermined critical 1",
 			},
 		},
+		"a cause does not claim the deleted nodes of another group": {
+			yaml:    `{extends: role-not-mapped, launches: {other: {group: general, count: 1, boot: stuck, lasts: 6m}}, boots: {stuck: ` + stuck + `}}`,
+			prepare: throttle("iam:", 0, 8),
+			minutes: 72,
+			want: []string{
+				"5m jw-1 open undetermined critical 4", "10m jw-2 open node-role-not-mapped critical 3", "70m jw-1 not-verified undetermined critical 4",
+			},
+		},
 		"at the deadline even when EC2 cannot be read": {
 			yaml:    `{launches: {new: {boot: stuck}}, boots: {stuck: ` + stuck + `}}`,
 			prepare: throttle("ec2:", 1, 60),

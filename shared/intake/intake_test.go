@@ -129,8 +129,15 @@ func TestBadEventsAreCountedAndFailNothing(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLaunchesAreRetriedWhenEC2Fails(t *testing.T) {
-	r := newRig(t, `{launches: {new: {count: 2}}, account: {denied: ["ec2:DescribeInstances"]}}`)
+func TestLaunchesAreWatchedWhileEC2Fails(t *testing.T) {
+	r := newRig(t, `{account: {denied: ["ec2:*"]}}`)
+	if failed := r.handle(r.events()...); len(failed) > 0 || len(r.watches()) != 3 {
+		t.Errorf("retried %v, %d watches", failed, len(r.watches()))
+	}
+}
+
+func TestOnlyTheLaunchesAreRetriedWhenNothingCanPlaceThem(t *testing.T) {
+	r := newRig(t, `{launches: {new: {count: 2}}, account: {denied: ["ec2:*", "autoscaling:*"]}}`)
 	if failed := r.handle(append([]string{"junk", tick}, r.events()...)...); !slices.Equal(failed, []string{"2", "3"}) {
 		t.Errorf("retried %v", failed)
 	}

@@ -54,7 +54,8 @@ func (h *Handler) describe(ctx context.Context, launches []event) (map[string]re
 	}
 	found, err := h.deps.Account.InstancesByID(ctx, ids)
 	if err != nil {
-		return nil, nil, err
+		// The groups' tags place most launches, and the listing finds the rest once EC2 answers.
+		h.deps.Log.WarnContext(ctx, "instances unreadable", "error", err)
 	}
 	instances := make(map[string]resource.Instance, len(found))
 	for _, instance := range found {
