@@ -112,8 +112,8 @@ func (a Alert) extent() string {
 	switch {
 	case i.InstanceCount() == 0 || a.aboutAddons():
 		return period
-	case i.Report.Stage == rules.Launch && len(i.Instances) == 0:
-		return "launches failing " + period
+	case i.Report.Stage == rules.Launch:
+		return fmt.Sprintf("launches failing %s, %s working", period, counted(i.Working, "node"))
 	case i.State.Closed() || i.Failing == 0:
 		return counted(i.Peak, "node") + " failed " + period
 	default:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/alert/alerttest"
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
 )
@@ -40,6 +41,11 @@ func TestEachKindOfNewsIsWordedApart(t *testing.T) {
 	for want, change := range map[string]func(*alert.Alert){
 		"prod: new nodes cannot join: cause undetermined at stage auth\n": func(a *alert.Alert) {
 			a.Incident.Report.Cause, a.Incident.Report.Stage = nil, rules.Auth
+		},
+		"launches failing since 03:02 UTC, 0 nodes": func(a *alert.Alert) { a.Incident.Report.Stage = rules.Launch },
+		"explains      add-ons coredns, vpc-cni degraded\nChanged": func(a *alert.Alert) {
+			a.Incident.Report.Consequences = []diagnosis.Finding{{ID: "addon-degraded", Title: "an add-on is degraded"}}
+			a.Incident.Report.OtherFindings = []diagnosis.Finding{{ID: "max-pods-too-high", Confidence: rules.Possible}}
 		},
 		"1 of 201 nodes failing":                     func(a *alert.Alert) { a.Incident.Failing, a.Incident.Working = 1, 200 },
 		"since 4 Mar 03:02 UTC":                      func(a *alert.Alert) { a.At = a.At.Add(48 * time.Hour) },

@@ -9,6 +9,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
 )
 
 // What keeps an alert readable on a phone. `joinwatch incidents ID` has the rest.
@@ -23,16 +24,11 @@ const (
 // Rows lays out the cause, its proof and its fix.
 func (a Alert) Rows() []report.Row {
 	i := &a.Incident
-	result := i.Report
-	if len(i.FoldedAddons) > 0 {
-		folded := diagnosis.Finding{Title: listed("add-on", i.FoldedAddons) + " degraded"}
-		result.Consequences = append(slices.Clone(result.Consequences), folded)
-	}
 	var rows []report.Row
 	if a.Undelivered != nil {
 		rows = append(rows, report.Row{Label: "Not delivered", Items: report.Paragraphs(a.Undelivered.Reason)})
 	}
-	for _, row := range report.Rows(result) {
+	for _, row := range report.Rows(a.essentials()) {
 		if row.Label != report.LabelWhy && row.Label != report.LabelPath {
 			rows = append(rows, a.shorten(row))
 		}
@@ -41,6 +37,22 @@ func (a Alert) Rows() []report.Row {
 		rows = append(rows, a.shorten(report.Row{Label: "Instances", Items: report.Paragraphs(strings.Join(i.Instances, ", "))}))
 	}
 	return rows
+}
+
+// essentials leaves guesses out of the diagnosis, and names the degraded add-ons in place of their symptom.
+func (a Alert) essentials() diagnosis.Report {
+	i := &a.Incident
+	result := i.Report
+	result.OtherFindings = slices.DeleteFunc(slices.Clone(result.OtherFindings), func(finding diagnosis.Finding) bool {
+		return finding.Confidence == rules.Possible && result.Cause != nil
+	})
+	result.Consequences = slices.DeleteFunc(slices.Clone(result.Consequences), func(finding diagnosis.Finding) bool {
+		return finding.ID == "addon-degraded" && len(i.Addons)+len(i.FoldedAddons) > 0
+	})
+	if len(i.FoldedAddons) > 0 {
+		result.Consequences = append(result.Consequences, diagnosis.Finding{Title: listed("add-on", i.FoldedAddons) + " degraded"})
+	}
+	return result
 }
 
 func (a Alert) shorten(row report.Row) report.Row {
@@ -53,7 +65,7 @@ func (a Alert) shorten(row report.Row) report.Row {
 				continue
 			}
 			item.From = report.Clip(strings.TrimSpace(report.Line(a.Incident.Report.Subject.InstanceID)+" "+item.From), maxQuoteLength)
-			item.Text = report.Clip(item.Text, maxQuoteLength)
+			item.Text = report.ClipMiddle(item.Text, maxQuoteLength)
 		case report.Command:
 			// Half a command is worse than none.
 			if len(item.Text) > maxCommandSize {

@@ -45,6 +45,19 @@ func Clip(text string, limit int) string {
 	return text
 }
 
+// ClipMiddle is Clip for an error message, which starts with who failed and ends with why.
+func ClipMiddle(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	start := len(text)
+	for range limit / 2 {
+		_, size := utf8.DecodeLastRuneInString(text[:start])
+		start -= size
+	}
+	return Clip(text, limit-limit/2) + text[start:]
+}
+
 func isActive(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == 0xFFFE || r == 0xFFFF
 }

@@ -27,7 +27,7 @@ func reportWith(text string) diagnosis.Report {
 		ID: "cni-iam-permission-missing", Title: "the VPC CNI lacks an IAM permission", Confidence: rules.Confirmed,
 		Detail: "aws-node uses the role" + text, Evidence: []rules.Quotation{quotation},
 		Fix:  rules.Fix{Summary: "Attach it" + text, Commands: []string{"aws iam" + text, "cat <<EOF\nkind: x\nEOF"}, Link: "https://docs.example/cni"},
-		Path: []diagnosis.Hop{{Name: "group" + text, Outcome: "blocked", Detail: "no rule" + text}},
+		Path: []rules.Hop{{Name: "group" + text, Outcome: "blocked", Detail: "no rule" + text}},
 	}
 	return diagnosis.Report{
 		Verdict: diagnosis.Diagnosed, Stage: rules.CNI, Subject: resource.Subject{Cluster: "prod" + text},
@@ -148,6 +148,12 @@ func TestThePageHasTheSameElementsWhateverTheLogSays(t *testing.T) {
 		if !strings.Contains(plain, want) {
 			t.Errorf("the page has no %s", want)
 		}
+	}
+}
+
+func TestClipMiddleKeepsBothEnds(t *testing.T) {
+	if got := report.ClipMiddle("who called what: déni", 10); got != "who … déni" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -125,7 +125,7 @@ func Place(quotation rules.Quotation) string {
 func quotes(quotations []rules.Quotation) []Item {
 	var items []Item
 	for _, quotation := range quotations {
-		items = append(items, Item{Kind: Quote, From: Place(quotation), Text: Line(Clip(quotation.Text, maxQuoteLength))})
+		items = append(items, Item{Kind: Quote, From: Place(quotation), Text: Line(ClipMiddle(quotation.Text, maxQuoteLength))})
 	}
 	return items
 }
@@ -138,7 +138,7 @@ func fix(fix rules.Fix) []Item {
 	return items
 }
 
-func path(hops []diagnosis.Hop) []Item {
+func path(hops []rules.Hop) []Item {
 	var items []Item
 	for _, hop := range hops {
 		items = append(items, Paragraphs(fmt.Sprintf("%s: %s%s", hop.Outcome, hop.Name, prefixed(": ", hop.Detail)))...)
@@ -184,7 +184,7 @@ func unread(result diagnosis.Report) []Item {
 	var reasons []string
 	sources := map[string][]string{}
 	for _, source := range result.Unread {
-		reason := strings.TrimSuffix(source.Reason, ".") + prefixed(". ", source.Remedy)
+		reason := strings.TrimSuffix(source.Reason, ".") + prefixed("; ", source.Remedy)
 		if sources[reason] == nil {
 			reasons = append(reasons, reason)
 		}

@@ -111,7 +111,7 @@ func inContext(quotation rules.Quotation) *html.Node {
 	return element(atom.Figure, "", textElement(atom.Figcaption, "muted", report.Place(quotation)), lines)
 }
 
-func path(hops []diagnosis.Hop) *html.Node {
+func path(hops []rules.Hop) *html.Node {
 	list := element(atom.Ol, "steps")
 	for _, hop := range hops {
 		list.AppendChild(element(atom.Li, hop.Outcome,
@@ -154,4 +154,4 @@ func timeline(moments []diagnosis.Moment) *html.Node {
 	return list
 }
 
-func logLine(text string) string { return report.Line(report.Clip(text, maxLineLength)) }
+func logLine(text string) string { return report.Line(report.ClipMiddle(text, maxLineLength)) }
