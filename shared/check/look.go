@@ -78,7 +78,11 @@ func (p *pass) lookAtNodes(ctx context.Context, needsNodes bool) {
 	} else {
 		v.nodesErr = p.reader.Ping(ctx)
 	}
-	if needsNodes && !v.blind() {
+	// The network pods are the largest read of all, and decide something only for a watched Node that is Ready.
+	if slices.ContainsFunc(p.subjects, func(s *subject) bool {
+		node, _, _ := v.nodeOf(s.recorded())
+		return node.Ready()
+	}) {
 		if v.networkPods, v.podsErr = p.reader.NetworkPods(ctx); v.podsErr != nil {
 			p.Log.WarnContext(ctx, "network pods unreadable", "error", v.podsErr)
 		}

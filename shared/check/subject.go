@@ -57,6 +57,13 @@ type subject struct {
 	filed *tracked
 }
 
+// recorded returns the instance as its watch describes it, taking it to be running.
+func (s *subject) recorded() resource.Instance {
+	instance := s.Launch.Restore(resource.Instance{InstanceID: s.InstanceID})
+	instance.State.Name = "running"
+	return instance
+}
+
 func (s *subject) looksReady() bool { return s.reached == rules.Ready }
 
 func (p *pass) age(s *subject) time.Duration { return p.start.Sub(s.Since) }
