@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// TestIntegration holds all the tests, so that they can share moto. The slowest come first.
+// TestIntegration holds all the tests, so that they can share moto.
 func TestIntegration(t *testing.T) {
 	moto := rig.StartMoto(t)
 	run := func(name string, test func(*testing.T, *rig.Account)) {

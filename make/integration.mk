@@ -11,4 +11,4 @@ integration: cli ## Test the built functions against real servers on loopback (R
 	rm -rf '$(JOINWATCH_TOOLS)/logs'
 	go test -c -o '$(RIG_BIN)/store.test' ./shared/internal/store
 	$(OFFLINE) JOINWATCH_TOOLS='$(abspath $(JOINWATCH_TOOLS))' go test -tags integration -exec '$(CURDIR)/integration/isolate.sh' \
-		-count 1 -parallel 4 -timeout 14m -v -run '$(RUN)' ./integration
+		-count 1 -parallel 6 -timeout 14m -v -run '$(RUN)' ./integration

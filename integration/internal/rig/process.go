@@ -19,7 +19,7 @@ import (
 
 // patience bounds every wait. It is long because a wait ends as soon as its
 // condition holds, and shared CI machines are slow.
-const patience = 4 * time.Minute
+const patience = 5 * time.Minute
 
 // Eventually waits until condition returns nil, and fails the test with its last error otherwise.
 func Eventually(t *testing.T, what string, condition func() error) {
