@@ -46,6 +46,10 @@ func convertInterface(from types.InstanceNetworkInterface) resource.NetworkInter
 		PrivateIPAddress: aws.ToString(from.PrivateIpAddress), Groups: convertGroups(from.Groups),
 	}
 	to.Attachment.DeviceIndex = int(aws.ToInt32(orZero(from.Attachment).DeviceIndex))
+	for _, address := range from.PrivateIpAddresses {
+		to.Addresses = append(to.Addresses, resource.InterfaceAddress{Primary: aws.ToBool(address.Primary)})
+	}
+	to.Prefixes = append(to.Prefixes, make([]struct{}, len(from.Ipv4Prefixes))...)
 	for _, address := range from.Ipv6Addresses {
 		to.IPv6Addresses = append(to.IPv6Addresses, struct {
 			IPv6Address string `json:"Ipv6Address"`

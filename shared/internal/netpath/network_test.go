@@ -151,6 +151,19 @@ var pathTests = []struct {
 	{"S3 gateway for other buckets", S3, []string{routes(viaNAT), s3Gateway("rtb-private", "reports")}, Blocked, Endpoint},
 	{"S3 gateway on another table", S3, []string{routes(""), s3Gateway("rtb-public", "*")}, Blocked, Endpoint},
 
+	{"S3 interface for callers from outside", S3, []string{`vpcEndpoints:
+  - {VpcEndpointId: vpce-1, VpcId: vpc-0main, VpcEndpointType: Gateway, State: available, ServiceName: com.amazonaws.eu-west-1.s3, RouteTableIds: [rtb-0public]}
+  - {VpcEndpointId: vpce-2, VpcId: vpc-0main, VpcEndpointType: Interface, State: available, ServiceName: com.amazonaws.eu-west-1.s3,
+     PrivateDnsEnabled: true, SubnetIds: [subnet-0privateb], Groups: [{GroupId: sg-0other}]}`}, Open, ""},
+	{"endpoint for another region", EC2, []string{strings.Replace(ec2Endpoint(`PrivateDnsEnabled: true, Groups: [{GroupId: sg-0other}]`), "eu-west-1", "us-east-1", 1)}, Open, ""},
+	{"endpoint named as in China", EC2, []string{routes(""), strings.Replace(ec2Endpoint(working), "com.", "cn.com.", 1)}, Open, ""},
+	{"FIPS endpoint alone", EC2, []string{routes(""), strings.Replace(ec2Endpoint(working), ".ec2", ".ec2-fips", 1)}, Unknown, ""},
+	{"FIPS registry alone", ECRRegistry, []string{routes(""), strings.Replace(ec2Endpoint(working), ".ec2", ".ecr-fips.dkr", 1)}, Unknown, ""},
+	{"private NAT before a public one", EC2, []string{`natGateways: [{NatGatewayId: nat-inner, SubnetId: subnet-0privateb, State: available, ConnectivityType: private}]
+routeTables:
+  - {RouteTableId: rtb-pods, VpcId: vpc-0main, Associations: [{Main: true}], Routes: [{DestinationCidrBlock: 0.0.0.0/0, NatGatewayId: nat-inner}]}
+  - {RouteTableId: rtb-routable, VpcId: vpc-0main, Associations: [{SubnetId: subnet-0privateb}], Routes: [` + viaNAT + `]}`}, Unknown, ""},
+
 	{"DNS support off", APIServer, []string{`vpcDns: {EnableDnsSupport: {Value: false}}`}, Blocked, VPCDNS},
 	{"host names off, public way open", APIServer, []string{`vpcDns: {EnableDnsHostnames: {Value: false}}`}, Open, ""},
 	{"host names off, no public way", APIServer, []string{`vpcDns: {EnableDnsHostnames: {Value: false}}`, routes("")}, Blocked, VPCDNS},

@@ -54,6 +54,8 @@ type Hop struct {
 	Origin   resource.Origin
 	// Needs is what a blocking security group, ACL or CIDR list would have to allow.
 	Needs Allowance
+	// Presumed marks a block that holds unless a private hosted zone, which is not read, sends the traffic another way.
+	Presumed bool
 }
 
 // Allowance describes the rule that would let the traffic through.

@@ -186,6 +186,8 @@ func (n Network) throughNAT(from host, id string, f flow) ([]Hop, []string) {
 	switch {
 	case onward.Outcome == Unknown:
 		return []Hop{onward}, nil
+	case onward.Outcome == Open && route.NATGatewayID != "" && route.NATGatewayID != id:
+		return []Hop{newHop(NAT, Unknown, id, origin, "%s forwards to another NAT gateway, %s", id, route.NATGatewayID)}, nil
 	case onward.Outcome == Blocked || !isInternetGateway(route):
 		return []Hop{newHop(NAT, Blocked, onward.Resource, onward.Origin,
 			"%s is in %s, whose route table %s has no route to an internet gateway", id, nat.subnet, onward.Resource)}, nil

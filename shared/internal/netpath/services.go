@@ -39,9 +39,7 @@ func (n Network) toService(s service) (string, []Hop) {
 	if _, whole := n.VPCEndpoints.Whole(); !whole {
 		return "", doubt(unread(Endpoint, "the VPC endpoints were"), public)
 	}
-	endpoints := slices.DeleteFunc(slices.Clone(n.VPCEndpoints.Value), func(e resource.VPCEndpoint) bool {
-		return e.VPCID != node.vpc || !strings.HasSuffix(e.ServiceName, "."+s.name) || strings.HasPrefix(strings.ToLower(e.State), "delet")
-	})
+	endpoints := n.endpointsOf(s.name)
 	table, routed := n.routeTable(node)
 	for _, e := range endpoints {
 		if slices.Contains(e.RouteTableIDs, table.RouteTableID) {
@@ -51,16 +49,46 @@ func (n Network) toService(s service) (string, []Hop) {
 		}
 	}
 	if i := slices.IndexFunc(endpoints, func(e resource.VPCEndpoint) bool { return e.PrivateDNSEnabled }); i >= 0 && routed {
-		return endpoints[i].VPCEndpointID, byName(lookup, names, n.throughInterface(endpoints[i], s), public)
+		private := n.throughInterface(endpoints[i], s)
+		// Beside a gateway, S3's private DNS is by default only for queries from outside the VPC.
+		if slices.ContainsFunc(endpoints, func(e resource.VPCEndpoint) bool { return e.Type == "Gateway" }) {
+			private = best(private, public)
+		}
+		return endpoints[i].VPCEndpointID, byName(lookup, names, private, public)
 	}
-	if len(endpoints) > 0 && worst(public) == Blocked && public[0].Name == DefaultRoute && public[0].Outcome == Blocked {
+	if worst(public) != Blocked {
+		return "", append([]Hop{lookup}, public...)
+	}
+	return n.withoutPublicWay(s, lookup, names, table, public)
+}
+
+// withoutPublicWay looks for what may serve a node that has no way to the service's public address.
+func (n Network) withoutPublicWay(s service, lookup Hop, names privateNames, table resource.RouteTable, public []Hop) (string, []Hop) {
+	endpoints, connected := n.endpointsOf(s.name), slices.ContainsFunc(table.Routes, isOpaque)
+	// The FIPS services are named ec2-fips and ecr-fips.api.
+	family, part, _ := strings.Cut(s.name, ".")
+	switch fips := n.endpointsOf(strings.TrimSuffix(family+"-fips."+part, ".")); {
+	case len(fips) > 0:
+		id := fips[0].VPCEndpointID
+		return id, doubt(newHop(Endpoint, Unknown, id, n.VPCEndpoints.Origin, "the node may use the FIPS endpoint %s", id), public)
+	case len(endpoints) > 0 && public[0].Name == DefaultRoute && public[0].Outcome == Blocked:
 		return endpoints[0].VPCEndpointID, []Hop{lookup, n.bypassed(endpoints[0], table, names)}
-	}
-	if slices.ContainsFunc(table.Routes, isOpaque) && worst(public) == Blocked && public[0].Outcome != Blocked {
+	case connected && public[0].Outcome != Blocked:
 		reason := newHop(Endpoint, Unknown, table.RouteTableID, n.RouteTables.Origin, "the name may resolve to an endpoint in a connected network")
 		return "", doubt(reason, public)
 	}
+	// A route to a deleted NAT gateway often outlives a move to endpoints.
+	for i := range public {
+		public[i].Presumed = public[i].Outcome == Blocked && (connected || len(endpoints) > 0)
+	}
 	return "", append([]Hop{lookup}, public...)
+}
+
+// endpointsOf returns the endpoints that the node's VPC has for a service of its own region.
+func (n Network) endpointsOf(name string) []resource.VPCEndpoint {
+	return slices.DeleteFunc(slices.Clone(n.VPCEndpoints.Value), func(e resource.VPCEndpoint) bool {
+		return e.VPCID != n.Instance.Value.VPCID || !strings.HasSuffix(e.ServiceName, n.region+"."+name) || strings.HasPrefix(strings.ToLower(e.State), "delet")
+	})
 }
 
 // bypassed describes an endpoint that exists but that the node's traffic does not use.
@@ -72,7 +100,10 @@ func (n Network) bypassed(e resource.VPCEndpoint, table resource.RouteTable, nam
 	case names == perhapsVisible:
 		return newHop(Endpoint, Unknown, id, origin, "%s has private DNS off, and the resolver's answer is not known", id)
 	}
-	return newHop(Endpoint, Blocked, id, origin, "%s has private DNS off, and %s has no default route", id, table.RouteTableID)
+	// Endpoints that serve several VPCs have private DNS off, and a hosted zone in its place.
+	hop := newHop(Endpoint, Blocked, id, origin, "%s has private DNS off, and %s has no default route", id, table.RouteTableID)
+	hop.Presumed = true
+	return hop
 }
 
 func (n Network) throughInterface(e resource.VPCEndpoint, s service) []Hop {
@@ -80,7 +111,7 @@ func (n Network) throughInterface(e resource.VPCEndpoint, s service) []Hop {
 	switch state := strings.ToLower(e.State); {
 	case strings.HasPrefix(state, "pending"):
 		return []Hop{newHop(Endpoint, Unknown, id, n.VPCEndpoints.Origin, "%s is still being created", id)}
-	case state != "available":
+	case state != "available" && state != "partial":
 		return []Hop{newHop(Endpoint, Blocked, id, n.VPCEndpoints.Origin, "%s is in state %s", id, e.State)}
 	}
 	var hosts []host

@@ -8,17 +8,28 @@ import (
 // AWSNode returns the specification of the VPC CNI's pod: the one on the Node, or else the one that
 // its DaemonSet would put there. It reports false where another CNI, or none, serves the node.
 func (s *Snapshot) AWSNode() (PodSpec, bool) {
-	if i := slices.IndexFunc(s.Pods.Value, func(p Pod) bool { return p.OfDaemonSet("aws-node") }); i >= 0 {
+	// A group with settings of its own gets a copy of the DaemonSet under another name.
+	if i := slices.IndexFunc(s.Pods.Value, func(p Pod) bool {
+		return p.OfDaemonSet("aws-node") || p.Spec.Container("aws-node").Name != ""
+	}); i >= 0 {
 		return s.Pods.Value[i].Spec, true
 	}
 	i := slices.IndexFunc(s.DaemonSets.Value, func(d DaemonSet) bool { return d.Metadata.Name == "aws-node" })
 	if i < 0 {
 		return PodSpec{}, false
 	}
-	// Cilium and Calico users often park aws-node behind a selector that matches nothing.
+	// Cilium and Calico users keep aws-node off some nodes or all with a selector.
 	set := s.DaemonSets.Value[i]
+	spec := set.Spec.Template.Spec
+	if node, registered := s.Node.Get(); registered && !spec.Selects(node) {
+		return spec, false
+	}
+	if set.Status.DesiredNumberScheduled > 0 {
+		return spec, true
+	}
 	replaced := slices.ContainsFunc(s.DaemonSets.Value, func(d DaemonSet) bool { return d.Metadata.Name != "aws-node" && IsCNI(d.Metadata.Name) })
-	return set.Spec.Template.Spec, !replaced || set.Status.DesiredNumberScheduled > 0
+	doneWithout := len(spec.NodeSelector) > 0 && s.NodeCounts.Value.ReadyLinux > 0
+	return spec, !replaced && !doneWithout
 }
 
 // CredentialSource is how a pod gets its AWS credentials.

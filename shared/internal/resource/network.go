@@ -17,9 +17,15 @@ type NetworkInterface struct {
 	IPv6Addresses      []struct {
 		IPv6Address string `json:"Ipv6Address"`
 	} `json:"Ipv6Addresses,omitempty"`
+	// Of the IPv4 addresses and prefixes only the number matters.
+	Addresses  []InterfaceAddress `json:"PrivateIpAddresses,omitempty"`
+	Prefixes   []struct{}         `json:"Ipv4Prefixes,omitempty"`
 	Groups     []GroupIdentifier
 	Attachment struct{ DeviceIndex int } `json:",omitzero"`
 }
+
+// InterfaceAddress is an IPv4 address of an interface. The VPC CNI gives pods those that are not primary.
+type InterfaceAddress struct{ Primary bool }
 
 // VPC is an item of DescribeVpcs.
 type VPC struct {

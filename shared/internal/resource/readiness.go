@@ -86,6 +86,16 @@ func IsCNI(daemonSet string) bool {
 	return strings.HasPrefix(daemonSet, "kube-flannel") || strings.HasSuffix(daemonSet, "aws-vpc-cni")
 }
 
+// Selects reports whether the Node has every label of the node selector. Affinities are not read.
+func (s PodSpec) Selects(node Node) bool {
+	for key, value := range s.NodeSelector {
+		if node.Metadata.Labels[key] != value {
+			return false
+		}
+	}
+	return true
+}
+
 // Container returns the container with the given name, or the zero Container.
 func (s PodSpec) Container(name string) Container {
 	if i := slices.IndexFunc(s.Containers, func(c Container) bool { return c.Name == name }); i >= 0 {

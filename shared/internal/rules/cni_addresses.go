@@ -59,17 +59,48 @@ func inspectPodSubnet(e *evidence.Evidence) []Finding {
 	detail := fmt.Sprintf("%s (%s) has %d free addresses.", subnet.SubnetID, subnet.AvailabilityZone, free)
 	facts, proof := Facts{Subnet: subnet.SubnetID}, cite(e.Subnets.Origin, fmt.Sprintf("%s AvailableIpAddressCount: %d", subnet.SubnetID, free))
 	// Short of a whole interface's worth, ipamd still takes single addresses while there are any.
-	if starved := podGotNoAddress.last(e); starved != nil && (free <= 1 || cniEnables(e, "ENABLE_PREFIX_DELEGATION")) {
+	exhausted := free <= 1 || cniEnables(e, "ENABLE_PREFIX_DELEGATION")
+	starved, held := podGotNoAddress.last(e), podAddressesOf(e.Instance.Value)
+	switch {
+	case exhausted && starved != nil && stillStarved(e, starved):
 		return observed(detail, facts, quote(starved), proof)
-	}
-	// An old node may hold all the addresses it needs; a new one has yet to get them.
-	if age, registered := nodeAge(e); free == 0 && registered && age < 30*time.Minute {
-		return observed(detail, facts, proof)
-	}
-	if free == 0 || e.Subject.Kind == resource.SubjectTemplate {
+	case free == 0 && held == noAddresses && (e.Node.Value.Ready() || nodeOlderThan(e, podPlacementTime)):
+		return observed(detail+" The instance holds none for pods.", facts, proof, cite(e.Instance.Origin, "no secondary address or prefix"))
+	case exhausted && e.Subject.Kind == resource.SubjectTemplate, free == 0 && held != someAddresses:
 		return configured(detail, facts, proof)
+	case free == 0 || e.Subject.Kind == resource.SubjectTemplate:
+		// Warm pools empty a subnet long before pods go short.
+		return []Finding{{Confidence: Possible, Detail: detail, Facts: facts, Proof: []Quotation{proof}}}
 	}
 	return nil
+}
+
+// stillStarved tells a pod that waits, for which the kubelet tries again and again, from one that got its address.
+func stillStarved(e *evidence.Evidence, last *evidence.Record) bool {
+	const longestSilence = 10 * time.Minute // the kubelet sends a repeated event every five
+	return last.Time.IsZero() || e.Subject.CollectedAt.Sub(last.Time) < longestSilence
+}
+
+// podAddresses says whether an instance holds addresses that ipamd can give to pods.
+type podAddresses int
+
+const (
+	addressesNotListed podAddresses = iota
+	noAddresses
+	someAddresses
+)
+
+func podAddressesOf(instance resource.Instance) podAddresses {
+	held := addressesNotListed
+	for _, eni := range instance.NetworkInterfaces {
+		if len(eni.Addresses) > 1 || len(eni.Prefixes) > 0 {
+			return someAddresses
+		}
+		if len(eni.Addresses) == 1 {
+			held = noAddresses
+		}
+	}
+	return held
 }
 
 // fullSubnetShown reads a full subnet that a person shows beside a pod that got no address.

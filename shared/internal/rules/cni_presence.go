@@ -108,14 +108,36 @@ var cniNotScheduled = &Rule{
 			return cniWantsNoPods(e)
 		}
 		pods, whole := e.Pods.Whole()
-		i := slices.IndexFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return resource.IsCNI(d.Metadata.Name) })
-		if !whole || i < 0 || !needsNetworkPods(e) || e.Node.Value.Condition("Ready").Status != "False" ||
+		set, known := expectedCNI(e)
+		if !whole || !known || !needsNetworkPods(e) || e.Node.Value.Condition("Ready").Status != "False" ||
 			!nodeOlderThan(e, podPlacementTime) || slices.ContainsFunc(pods, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
 			return nil
 		}
-		return podNotPlaced(e, e.DaemonSets.Value[i])
+		return podNotPlaced(e, set)
 	},
 	Transient: true,
+}
+
+// A service mesh chains its plugin to a CNI, and is none itself.
+var meshPlugin = pattern(`istio|linkerd|consul|kuma`)
+
+// expectedCNI returns the DaemonSet that should serve the Node, and false if that may be one whose pods were not read.
+func expectedCNI(e *evidence.Evidence) (resource.DaemonSet, bool) {
+	sets, whole := e.DaemonSets.Whole()
+	var expected resource.DaemonSet
+	for _, set := range sets {
+		name, wanted := set.Metadata.Name, set.Status.DesiredNumberScheduled
+		switch {
+		case resource.IsCNI(name):
+			// Beside its replacement, aws-node is parked on purpose.
+			if expected.Metadata.Name == "" || wanted > expected.Status.DesiredNumberScheduled {
+				expected = set
+			}
+		case mayBeCNI(name) && set.Metadata.Namespace != "kube-system" && !meshPlugin.matches(name):
+			return set, false
+		}
+	}
+	return expected, whole && expected.Metadata.Name != ""
 }
 
 // cniWantsNoPods reads a pasted listing in which aws-node selects none of the nodes that kube-proxy does.

@@ -61,7 +61,7 @@ func inspectKubeProxy(e *evidence.Evidence) []Finding {
 	}
 	// Cilium, Calico and kube-router can do kube-proxy's work, and off EKS it may be a system service.
 	_, setsKnown := e.DaemonSets.Whole()
-	if !setsKnown || hasOtherCNI(e) || !usesVPCCNI(e) || e.Subject.NotEKS {
+	if !setsKnown || mayReplaceKubeProxy(e) || !usesVPCCNI(e) || e.Subject.NotEKS {
 		return nil
 	}
 	set, installed := findDaemonSet(e, "kube-proxy")
@@ -76,6 +76,17 @@ func inspectKubeProxy(e *evidence.Evidence) []Finding {
 		return podNotPlaced(e, set)
 	}
 	return nil
+}
+
+// mayReplaceKubeProxy errs on the side of yes: a Ready node is reported on the strength of a no.
+func mayReplaceKubeProxy(e *evidence.Evidence) bool {
+	standsIn := func(name string, spec resource.PodSpec) bool {
+		return name != "kube-proxy" && (strings.Contains(name, "kube-proxy") || spec.Container("kube-proxy").Name != "") ||
+			slices.ContainsFunc([]string{"cilium", "calico", "antrea", "kube-router"}, func(word string) bool { return strings.Contains(name, word) })
+	}
+	return hasOtherCNI(e) ||
+		slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return standsIn(d.Metadata.Name, d.Spec.Template.Spec) }) ||
+		slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return standsIn(p.Metadata.Name, p.Spec) })
 }
 
 // kubeProxyInListing reads a pasted listing, which means something only beside a client of the Service that fails.
@@ -122,8 +133,14 @@ var kubeProxyVersionSkew = &Rule{
 		if !needsNetworkPods(e) || !proxyKnown || !clusterKnown || proxy <= cluster && proxy >= cluster-3 {
 			return nil
 		}
-		return configured(fmt.Sprintf("kube-proxy is 1.%d, and the cluster 1.%d.", proxy, cluster),
+		findings := configured(fmt.Sprintf("kube-proxy is 1.%d, and the cluster 1.%d.", proxy, cluster),
 			Facts{Expected: "Kubernetes " + e.Cluster.Value.Version}, cite(e.DaemonSets.Origin, image))
+		// Many clusters run for years on a forgotten kube-proxy. Since 1.21 it reads the APIs that servers have today.
+		const firstOnEndpointSliceV1 = 21
+		if proxy >= firstOnEndpointSliceV1 && set.Status.NumberReady > 0 {
+			findings[0].Confidence = Possible
+		}
+		return findings
 	},
 	ClearedBy: kubeProxySynced, Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-not-running", "kube-proxy-race"}, AfterReady: true,
 }

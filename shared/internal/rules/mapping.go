@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,9 +25,10 @@ type roleMapping struct {
 	Proof     []Quotation
 }
 
-// awsAuthRow is one item of mapRoles in the aws-auth ConfigMap.
+// awsAuthRow is one item of mapRoles or mapUsers in the aws-auth ConfigMap.
 type awsAuthRow struct {
 	RoleARN  string   `json:"rolearn"`
+	UserARN  string   `json:"userarn"`
 	Username string   `json:"username"`
 	Groups   []string `json:"groups"`
 }
@@ -68,7 +70,7 @@ func nodeMapping(e *evidence.Evidence) roleMapping {
 		return mapping
 	}
 	rows, err := awsAuthRows(e)
-	if row, found := rowFor(rows, mapping.RoleARN); found {
+	if row, found := rowFor(append(userRows(e), rows...), mapping.RoleARN); found {
 		mapping.Known, mapping.Mapped, mapping.Username, mapping.Groups = true, true, row.Username, row.Groups
 		mapping.Proof = []Quotation{row.quote(e)}
 		return mapping
@@ -94,11 +96,34 @@ func nodeRoleARN(e *evidence.Evidence) string {
 
 // awsAuthRows parses mapRoles as aws-iam-authenticator does (pkg/mapper/configmap).
 func awsAuthRows(e *evidence.Evidence) ([]awsAuthRow, error) {
-	var rows []awsAuthRow
-	if err := yaml.Unmarshal([]byte(e.AWSAuth.Value.Data["mapRoles"]), &rows); err != nil {
-		return nil, fmt.Errorf("mapRoles: %w", err)
+	rows, err := parseRows(e.AWSAuth.Value.Data["mapRoles"])
+	if err != nil {
+		err = fmt.Errorf("mapRoles: %w", err)
 	}
-	return rows, nil
+	return rows, err
+}
+
+// parseRows returns rows with an error when a value has the wrong type, which costs the authenticator only that value.
+func parseRows(text string) ([]awsAuthRow, error) {
+	if slices.Contains([]string{"", "``", `""`, "''"}, strings.TrimSpace(text)) {
+		return nil, nil
+	}
+	document, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	var rows []awsAuthRow
+	err = json.Unmarshal(document, &rows)
+	return rows, err
+}
+
+// userRows returns mapUsers, where the authenticator also looks for a role that mapRoles lacks.
+func userRows(e *evidence.Evidence) []awsAuthRow {
+	rows, _ := parseRows(e.AWSAuth.Value.Data["mapUsers"]) // what does not parse maps nothing
+	for i := range rows {
+		rows[i].RoleARN = rows[i].UserARN
+	}
+	return rows
 }
 
 // rowFor finds the row that the authenticator would use. STS reports a role without its path,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
@@ -106,7 +107,9 @@ func overlappingServiceRange(e *evidence.Evidence) []Finding {
 		return nil
 	}
 	for _, subnet := range e.Subnets.Value {
-		if block, err := netip.ParsePrefix(subnet.CIDRBlock); err == nil && block.Overlaps(services) {
+		// Other subnets of the VPC are none of a joining node's business.
+		used := subnet.SubnetID == e.Instance.Value.SubnetID || slices.Contains(e.Cluster.Value.VPCConfig.SubnetIDs, subnet.SubnetID)
+		if block, err := netip.ParsePrefix(subnet.CIDRBlock); used && err == nil && block.Overlaps(services) {
 			return configured(fmt.Sprintf("The service range %s overlaps %s (%s).", services, subnet.SubnetID, block), Facts{},
 				cite(e.Cluster.Origin, services.String()), cite(e.Subnets.Origin, subnet.CIDRBlock))
 		}

@@ -48,7 +48,7 @@ func pathFinding(e *evidence.Evidence, path netpath.Path, hop netpath.Hop) []Fin
 	// A network with no way out is often one with a proxy, which an AMI or a fetched script can set
 	// unseen. A slow node must not page then, so only a log confirms it.
 	bypassable := slices.Contains([]netpath.Step{netpath.DefaultRoute, netpath.PublicAddress, netpath.Egress, netpath.AccessCIDRs}, hop.Name)
-	if bypassable && (!vendorImage(e.Image.Value) || e.UserData.Value.Indirect) {
+	if hop.Presumed || bypassable && (!vendorImage(e.Image.Value) || e.UserData.Value.Indirect) {
 		findings = configured(detail, facts, proof)
 	}
 	findings[0].Path = hopsOf(path)
@@ -124,7 +124,9 @@ func seenToFail(e *evidence.Evidence, target fault.Target) bool {
 
 // needsEC2 reports whether the bootstrap has yet to ask EC2 for the node's name.
 func needsEC2(e *evidence.Evidence) bool {
-	return !e.Subject.NotEKS && !e.Instance.Value.AutoMode() && !e.UserData.Value.InstanceIDNodeName &&
+	data := e.UserData.Value
+	namedAlready := data.InstanceIDNodeName || data.Uses(resource.BootstrapBottlerocket) && !data.HostnameOverride.Missing()
+	return !e.Subject.NotEKS && !e.Instance.Value.AutoMode() && !namedAlready &&
 		!strings.Contains(nodeMapping(e).Username, sessionName) && !logsShowPassed(e, Boot) && detailsFetched.first(e) == nil
 }
 

@@ -85,6 +85,10 @@ func namesake(e *evidence.Evidence) []Finding {
 	if !found || old.Spec.ProviderID == "" {
 		return nil
 	}
+	// A node that is not named after its address does not mind who had that before.
+	if e.Instance.Value.AutoMode() || e.UserData.Value.InstanceIDNodeName || strings.Contains(nodeMapping(e).Username, sessionName) {
+		return nil
+	}
 	return preventsJoin(e, Register, "The Node "+old.Metadata.Name+" belongs to "+old.Spec.ProviderID+".", Facts{Node: old.Metadata.Name},
 		cite(e.NamesakeNode.Origin, old.Spec.ProviderID))
 }
