@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/fake"
@@ -29,6 +30,8 @@ type laptop struct {
 	story   *scenario.Scenario
 	clock   *fake.Clock
 	account *fake.Account
+	// aws holds the account's clients, which a test may wrap.
+	aws cloud.Account
 }
 
 func newLaptop(t *testing.T, patch string, after time.Duration) laptop {
@@ -43,7 +46,8 @@ func newLaptop(t *testing.T, patch string, after time.Duration) laptop {
 		t.Fatal(err)
 	}
 	clock := fake.NewClock(story.Start.Add(after))
-	return laptop{t, story, clock, fake.New(story, clock.Now)}
+	account := fake.New(story, clock.Now)
+	return laptop{t, story, clock, account, account.Cloud()}
 }
 
 func (l laptop) run(args ...string) (string, error) {
@@ -52,7 +56,7 @@ func (l laptop) run(args ...string) (string, error) {
 	a.now = l.clock.Now
 	a.findDeployment = func(context.Context, *app, string) (deployed, error) { return deployed{}, errors.New("not deployed") }
 	source := func(context.Context, *app) (collect.Collector, error) {
-		return collect.Collector{Account: l.account.Cloud(), Connect: l.account.Connect, Now: l.clock.Now, Sleep: l.clock.Sleep}, nil
+		return collect.Collector{Account: l.aws, Connect: l.account.Connect, Now: l.clock.Now, Sleep: l.clock.Sleep}, nil
 	}
 	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(checkCommand(a, source), preflightCommand(a, source), newDiagnoseCommand(a))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/joinwatch/joinwatch/shared/internal/bundle"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
@@ -23,8 +24,8 @@ func preflightCommand(a *app, source collectorSource) *cobra.Command {
 		Use:   "preflight --cluster NAME (--nodegroup NAME | --auto-scaling-group NAME | --launch-template ID)",
 		Short: "Tell whether a node launched now would join",
 		Long: `Runs the configuration rules on the instance that a group or a launch template would start, once
-for each subnet. It launches nothing. Give a template or a version beside a group to try it before
-the group is updated to it.
+for each subnet and instance type. It launches nothing. Give a template or a version beside a group
+to try it before the group is updated to it.
 
 Exit status: 0 nothing stands in the way, 1 a node would fail or too little could be read, 2 could not run.`,
 		Example: `  joinwatch preflight --cluster prod --nodegroup general
@@ -69,7 +70,11 @@ Exit status: 0 nothing stands in the way, 1 a node would fail or too little coul
 		if verdict == nil && forecast.Verdict != diagnosis.Healthy {
 			verdict = errUnhealthy
 		}
-		return cmp.Or(cluster.saveEach(a, bundles), verdict)
+		var shown []*bundle.Bundle
+		for _, subnet := range forecast.Subnets {
+			shown = append(shown, subnet.Bundle)
+		}
+		return cmp.Or(cluster.saveEach(a, shown), verdict)
 	}
 	return command
 }
@@ -89,6 +94,9 @@ func (a *app) printForecast(forecast survey.Forecast, output format) error {
 		result := "nothing found"
 		if cause := subnet.Report.Cause; cause != nil {
 			result = string(cause.ID)
+			if len(subnet.FailingTypes) > 0 && len(subnet.FailingTypes) < len(subnet.InstanceTypes) {
+				result += " (only " + strings.Join(subnet.FailingTypes, ", ") + ")"
+			}
 		} else if subnet.Report.Verdict == diagnosis.Undetermined {
 			result = "too little could be read"
 		}

@@ -114,3 +114,12 @@ func TestInstancesByIDBatchesAndPages(t *testing.T) {
 		t.Errorf("got %d instances in %d calls: %v", len(instances), api.calls.Load(), err)
 	}
 }
+
+func TestAnIgnoredInstanceBelongsToNoCluster(t *testing.T) {
+	for value, want := range map[string]bool{"true": false, "True": false, "false": true} {
+		tags := resource.Tags{{Key: "kubernetes.io/cluster/prod", Value: "shared"}, {Key: "joinwatch:ignore", Value: value}}
+		if _, got := InstanceMembership(resource.Instance{Tags: tags}); got != want {
+			t.Errorf("%s: member is %t", value, got)
+		}
+	}
+}

@@ -67,7 +67,13 @@ func membership(tags resource.Tags, autoScalingGroup string) Membership {
 	return m
 }
 
+// ignoreTag takes out of its cluster a machine that carries the cluster's tag and is no node, such as a bastion.
+const ignoreTag = "joinwatch:ignore"
+
 func clusterName(tags resource.Tags) string {
+	if value, _ := tags.Lookup(ignoreTag); strings.EqualFold(value, "true") {
+		return ""
+	}
 	for _, key := range deployment.ClusterNameTags() {
 		if name, _ := tags.Lookup(key); name != "" {
 			return name

@@ -27,8 +27,8 @@ func (p *Pass) readAccessEntries(ctx context.Context, s *resource.Snapshot, role
 		return
 	}
 	entry, err := p.accessEntry(ctx, role.Arn)
-	if prefix, _, _ := strings.Cut(role.Arn, ":role/"); missing(err) && role.Arn != prefix+":role/"+role.RoleName {
-		entry, err = p.accessEntry(ctx, prefix+":role/"+role.RoleName)
+	if missing(err) {
+		entry, err = p.entrySpeltOtherwise(ctx, role)
 	}
 	s.AccessEntry = optional(entry, err)
 	if missing(err) || err == nil && windows && entry.Type != "EC2_WINDOWS" {
@@ -47,9 +47,23 @@ func (p *Pass) accessEntry(ctx context.Context, principal string) (resource.Acce
 	})
 }
 
-// roleEntries describes the entries that could be those of node roles, the likeliest first.
-func (p *Pass) roleEntries(ctx context.Context) resource.Source[[]resource.AccessEntry] {
-	principals, err := ask(ctx, p, "access entries", func(ctx context.Context) ([]string, error) {
+// entrySpeltOtherwise finds an entry that was made with the role's ARN in another case, or without its path. IAM takes
+// either for the same role.
+func (p *Pass) entrySpeltOtherwise(ctx context.Context, role resource.Role) (resource.AccessEntry, error) {
+	prefix, _, _ := strings.Cut(role.Arn, ":role/")
+	spelling := prefix + ":role/" + role.RoleName
+	principals, _ := p.principals(ctx) // The bundle records the error as its AccessEntries.
+	for _, principal := range principals {
+		if strings.EqualFold(principal, role.Arn) || strings.EqualFold(principal, spelling) {
+			spelling = principal
+			break
+		}
+	}
+	return p.accessEntry(ctx, spelling)
+}
+
+func (p *Pass) principals(ctx context.Context) ([]string, error) {
+	return ask(ctx, p, "access entries", func(ctx context.Context) ([]string, error) {
 		return cloud.List[string](ctx, "eks:ListAccessEntries", func(token *string) ([]string, *string, error) {
 			out, err := p.account.EKS.ListAccessEntries(ctx,
 				&eks.ListAccessEntriesInput{ClusterName: &p.target.Name, MaxResults: aws.Int32(smallPageSize), NextToken: token})
@@ -59,6 +73,11 @@ func (p *Pass) roleEntries(ctx context.Context) resource.Source[[]resource.Acces
 			return out.AccessEntries, out.NextToken, nil
 		})
 	})
+}
+
+// roleEntries describes the entries that could be those of node roles, the likeliest first.
+func (p *Pass) roleEntries(ctx context.Context) resource.Source[[]resource.AccessEntry] {
+	principals, err := p.principals(ctx)
 	if err != nil {
 		return source([]resource.AccessEntry(nil), err)
 	}

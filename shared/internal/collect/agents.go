@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/netpath"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -82,4 +84,51 @@ func (p *Pass) SSMCoverage(ctx context.Context, instances []resource.Instance) (
 		}
 	}
 	return coverage, nil
+}
+
+// agentSilent says how an agent that should have taken a command is known not to be there.
+type agentSilent string
+
+func (a agentSilent) Error() string { return string(a) }
+
+// agentAction is the call by which an agent registers and reports that it is alive.
+const agentAction = "ssm:UpdateInstanceInformation"
+
+// explainSilence adds to an agentSilent what the instance's network and role have to do with it.
+func (p *Pass) explainSilence(ctx context.Context, err error, s *resource.Snapshot) error {
+	silent, ok := errors.AsType[agentSilent](err)
+	if !ok {
+		return err
+	}
+	reasons, remedies := []string{string(silent)}, []string(nil)
+	path := netpath.New(s, p.account.Region).To(netpath.SSM)
+	if hop, blocked := path.Blocker(); blocked {
+		reasons = append(reasons, "its way there is blocked: "+hop.Detail)
+	}
+	if path.Outcome() != netpath.Open {
+		remedies = append(remedies, "give the node a way to the ssm and ssmmessages endpoints on port 443")
+	}
+	switch role, decision := s.NodeRole.Value, p.agentPermission(ctx, s.NodeRole); {
+	case decision.Denied():
+		reasons = append(reasons, "the role "+role.RoleName+" may not call "+agentAction)
+		remedies = append(remedies, "attach AmazonSSMManagedInstanceCore to "+role.RoleName+", or turn on Default Host Management Configuration")
+	case decision.EvalDecision != "allowed":
+		remedies = append(remedies, "check that the node role has AmazonSSMManagedInstanceCore")
+	}
+	if len(remedies) == 0 {
+		remedies = []string{"its role and its way to ssm are in order, so check that the AMI has the agent and starts it, and that ssmmessages can be reached"}
+	}
+	return unavailable{strings.Join(reasons, "; "), strings.Join(remedies, "; ")}
+}
+
+// agentPermission is zero when the role cannot be simulated.
+func (p *Pass) agentPermission(ctx context.Context, role resource.Source[resource.Role]) resource.Evaluation {
+	if role.Presence != resource.Present {
+		return resource.Evaluation{}
+	}
+	simulation, err := p.simulate(ctx, role.Value.Arn, []string{agentAction})
+	if err != nil || len(simulation.EvaluationResults) == 0 {
+		return resource.Evaluation{}
+	}
+	return simulation.EvaluationResults[0]
 }

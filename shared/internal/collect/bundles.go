@@ -52,6 +52,7 @@ func (p *Pass) Bundles(ctx context.Context, requests []Request, ssmWait time.Dur
 	p.harvest(ctx, commands, began.Add(ssmWait))
 	for i, result := range results {
 		if command := commands[i]; command != nil {
+			command.err = p.explainSilence(ctx, command.err, &result.Bundle.Snapshot)
 			result.Bundle.Logs = withNodeLogs(result.Bundle.Logs, command.logs())
 			results[i].PendingCommandID = command.pendingID()
 		}

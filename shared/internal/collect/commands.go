@@ -29,8 +29,6 @@ const (
 	slowestPoll     = 5 * time.Second
 	// deadlineMargin is left for the last poll, and for the caller to use what was read.
 	deadlineMargin = 3 * time.Second
-
-	agentRemedy = "give the node role AmazonSSMManagedInstanceCore, and the node a way to the ssm and ssmmessages endpoints"
 )
 
 var errStillRunning = unavailable{"the node has not answered yet", "look again in a minute"}
@@ -128,9 +126,9 @@ func whyNotSend(a agent) error {
 			"run logdog in the admin container, and give its archive to joinwatch diagnose",
 		}
 	case a.InstanceID == "":
-		return unavailable{"the instance has not registered with Systems Manager", agentRemedy}
+		return agentSilent("the instance has not registered with Systems Manager")
 	case !a.online():
-		return unavailable{"the SSM agent is not online (" + a.PingStatus + ")", agentRemedy}
+		return agentSilent("the SSM agent is not online (" + a.PingStatus + ")")
 	default:
 		return nil
 	}
@@ -149,7 +147,7 @@ func (p *Pass) send(ctx context.Context, instanceID string) (string, error) {
 	})
 	switch {
 	case cloud.Code(err) == "InvalidInstanceId":
-		return "", unavailable{"Systems Manager cannot reach the instance", agentRemedy}
+		return "", agentSilent("Systems Manager cannot reach the instance")
 	case cloud.Code(err) == "InvalidDocument":
 		return "", unavailable{
 			"the SSM document " + p.document + " does not exist",
@@ -238,7 +236,7 @@ func commandFailure(out *ssm.GetCommandInvocationOutput) error {
 		reason += fmt.Sprintf(": %.200s", stderr)
 	}
 	if out.ResponseCode == -1 {
-		return unavailable{reason, agentRemedy}
+		return agentSilent(reason)
 	}
 	return unavailable{reason: reason}
 }

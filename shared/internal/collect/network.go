@@ -41,11 +41,15 @@ func (p *Pass) readNetwork(ctx context.Context, s *resource.Snapshot, instance r
 			}
 		},
 	)
+	// A participant in a shared VPC cannot see the owner's gateways, endpoints and groups.
 	if shared {
-		// A participant in a shared VPC cannot see the owner's gateways, endpoints and groups.
-		s.NATGateways, s.VPCEndpoints, s.SecurityGroups = partial(s.NATGateways), partial(s.VPCEndpoints), partial(s.SecurityGroups)
+		s.NATGateways, s.VPCEndpoints = partial(s.NATGateways), partial(s.VPCEndpoints)
 	}
 	inUse := groupsInUse(s, cluster, instance, peer)
+	// Nor is a group listed that another VPC lends to this one, which shows when a working instance has it.
+	if shared && !listsAll(s.SecurityGroups.Value, inUse) || peer != nil && !listsAll(s.SecurityGroups.Value, groupIDs(peer.SecurityGroups)) {
+		s.SecurityGroups = partial(s.SecurityGroups)
+	}
 	for _, config := range p.eniConfigs(ctx).Value {
 		inUse = append(inUse, config.Spec.SecurityGroups...)
 	}
@@ -53,7 +57,21 @@ func (p *Pass) readNetwork(ctx context.Context, s *resource.Snapshot, instance r
 	s.PrefixLists = p.prefixLists(ctx, referencedPrefixLists(s))
 }
 
-// readVPCs reports whether one of the VPCs belongs to another account.
+func listsAll(groups []resource.SecurityGroup, ids []string) bool {
+	return !slices.ContainsFunc(ids, func(id string) bool {
+		return id != "" && !slices.ContainsFunc(groups, func(group resource.SecurityGroup) bool { return group.GroupID == id })
+	})
+}
+
+func groupIDs(groups []resource.GroupIdentifier) []string {
+	ids := make([]string, len(groups))
+	for i, group := range groups {
+		ids[i] = group.GroupID
+	}
+	return ids
+}
+
+// readVPCs reports whether one of the VPCs may belong to another account.
 func (p *Pass) readVPCs(ctx context.Context, s *resource.Snapshot, ids []string) (shared bool) {
 	owned, err := p.vpcs(ctx, ids)
 	account := p.owner(ctx).AccountID
@@ -71,7 +89,7 @@ func (p *Pass) readVPCs(ctx context.Context, s *resource.Snapshot, ids []string)
 	if err == nil {
 		s.DHCPOptions = source(p.dhcpOptions(ctx, optionIDs))
 	}
-	return shared
+	return shared || err != nil
 }
 
 func (p *Pass) readEndpoints(ctx context.Context, s *resource.Snapshot, vpcs []string) {
@@ -102,11 +120,7 @@ func groupsInUse(s *resource.Snapshot, cluster resource.Cluster, instance resour
 	for _, endpoint := range s.VPCEndpoints.Value {
 		groups = append(groups, endpoint.Groups...)
 	}
-	ids := append([]string{cluster.VPCConfig.ClusterSecurityGroupID}, cluster.VPCConfig.SecurityGroupIDs...)
-	for _, group := range groups {
-		ids = append(ids, group.GroupID)
-	}
-	return ids
+	return slices.Concat([]string{cluster.VPCConfig.ClusterSecurityGroupID}, cluster.VPCConfig.SecurityGroupIDs, groupIDs(groups))
 }
 
 // withReferenced keeps the groups in use and those that their rules name. A VPC can have thousands of others.

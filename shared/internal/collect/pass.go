@@ -61,12 +61,13 @@ func (c Collector) Pass(cluster Cluster) *Pass {
 		p.now = time.Now
 	}
 	if p.sleep == nil {
-		p.sleep = sleep
+		p.sleep = Sleep
 	}
 	return p
 }
 
-func sleep(ctx context.Context, duration time.Duration) error {
+// Sleep waits on the real clock, and returns early with the error of ctx.
+func Sleep(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -49,9 +49,6 @@ func (p *Pass) imagine(ctx context.Context, plan launchPlan, subnet resource.Sub
 	if plan.windows {
 		instance.Platform = "windows"
 	}
-	if overrides := plan.group.MixedInstancesPolicy.LaunchTemplate.Overrides; len(overrides) > 0 {
-		instance.InstanceType = cmp.Or(overrides[0].InstanceType, instance.InstanceType)
-	}
 	if *cmp.Or(plan.publicIP, &subnet.MapPublicIPOnLaunch) {
 		instance.PublicIPAddress = unassigned
 	}

@@ -31,14 +31,17 @@ type Launcher struct {
 type launchPlan struct {
 	template
 	group resource.AutoScalingGroup
+	// overrides are the instance types that take the place of the template's.
+	overrides []resource.LaunchOverride
 	// eksWritesUserData is set when EKS would add the bootstrap itself, so the template's user data is not the node's.
 	eksWritesUserData bool
 	// windows is set when there is no AMI to say so.
 	windows bool
 }
 
-// Preflight collects, for each subnet, the bundle of the instance that launcher would start there now.
-func (p *Pass) Preflight(ctx context.Context, launcher Launcher) ([]*bundle.Bundle, error) {
+// Preflight collects, for each subnet, the bundles of the instances that launcher would start there now: one for each
+// of its instance types.
+func (p *Pass) Preflight(ctx context.Context, launcher Launcher) ([][]*bundle.Bundle, error) {
 	began := p.now()
 	plan, err := p.plan(ctx, launcher)
 	if err != nil {
@@ -61,18 +64,43 @@ func (p *Pass) Preflight(ctx context.Context, launcher Launcher) ([]*bundle.Bund
 			return nil, named(errNone, "subnet", id)
 		}
 	}
+	variants, err := p.variants(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
 	cluster, _ := p.Cluster(ctx)
-	bundles, _ := readEach(ids, func(id string) (*bundle.Bundle, error) {
+	bundles, _ := readEach(ids, func(id string) ([]*bundle.Bundle, error) {
 		// A subnet of the group that is gone is a finding, for which the rules need the list of the VPC's others.
 		subnet := resource.Subnet{SubnetID: id, VPCID: cluster.VPCConfig.VPCID}
 		if i := slices.IndexFunc(subnets, func(s resource.Subnet) bool { return s.SubnetID == id }); i >= 0 {
 			subnet = subnets[i]
 		}
-		collected := p.readTemplate(ctx, plan, subnet)
-		p.stamp(collected, began)
-		return collected, nil
+		ofSubnet, _ := readEach(variants, func(variant launchPlan) (*bundle.Bundle, error) {
+			collected := p.readTemplate(ctx, variant, subnet)
+			p.stamp(collected, began)
+			return collected, nil
+		})
+		return ofSubnet, nil
 	})
 	return bundles, nil
+}
+
+// variants returns a plan for each instance type. A type of another architecture comes with a template of its own.
+func (p *Pass) variants(ctx context.Context, plan launchPlan) ([]launchPlan, error) {
+	if len(plan.overrides) == 0 {
+		return []launchPlan{plan}, nil
+	}
+	variants, errs := readEach(plan.overrides, func(override resource.LaunchOverride) (variant launchPlan, err error) {
+		variant = plan
+		own := override.LaunchTemplateSpecification
+		if own != (resource.LaunchTemplateReference{}) {
+			variant.template, err = p.launchTemplate(ctx, own)
+		}
+		// An override with no type selects types by their attributes, and those suit the AMI.
+		variant.instanceType = override.InstanceType
+		return variant, named(err, "launch template", cmp.Or(own.ID, own.Name))
+	})
+	return variants, cmp.Or(errs...)
 }
 
 func (p *Pass) plan(ctx context.Context, launcher Launcher) (plan launchPlan, err error) {
@@ -96,6 +124,7 @@ func (p *Pass) planGroup(ctx context.Context, name string) (plan launchPlan, err
 	if plan.group, err = p.group(ctx, name); err != nil {
 		return plan, named(err, "Auto Scaling group", name)
 	}
+	plan.overrides = plan.group.MixedInstancesPolicy.LaunchTemplate.Overrides
 	plan.template, err = p.groupTemplate(ctx, plan.group)
 	return plan, named(err, "the launch template of group", name)
 }
@@ -110,8 +139,10 @@ func (p *Pass) planNodegroup(ctx context.Context, nodegroup resource.Nodegroup) 
 	}
 	cluster, _ := p.Cluster(ctx)
 	plan := launchPlan{eksWritesUserData: true, windows: strings.HasPrefix(nodegroup.AMIType, "WINDOWS")}
-	plan.profile, plan.instanceType = nodegroup.NodeRole, cmp.Or(nodegroup.InstanceTypes...)
-	plan.groups = clusterGroups(cluster)
+	plan.profile, plan.groups = nodegroup.NodeRole, clusterGroups(cluster)
+	for _, name := range nodegroup.InstanceTypes {
+		plan.overrides = append(plan.overrides, resource.LaunchOverride{InstanceType: name})
+	}
 	plan.group.VPCZoneIdentifier = strings.Join(nodegroup.Subnets, ",")
 	plan.group.Tags = resource.Tags{
 		{Key: deployment.ClusterTagPrefix + cluster.Name, Value: "owned"}, {Key: deployment.TagNodegroup, Value: nodegroup.Name},
@@ -150,6 +181,9 @@ func (p *Pass) withTemplate(ctx context.Context, plan launchPlan, nodegroup reso
 	if managed {
 		plan.eksWritesUserData = candidate.imageID == ""
 		candidate.imageID, candidate.profile = cmp.Or(candidate.imageID, plan.imageID), plan.profile
+		if candidate.instanceType != "" {
+			plan.overrides = nil // A node group names its types in the template or beside it, never both.
+		}
 		candidate.instanceType = cmp.Or(candidate.instanceType, plan.instanceType)
 		if cluster, _ := p.Cluster(ctx); len(candidate.groups) == 0 {
 			candidate.groups = clusterGroups(cluster)

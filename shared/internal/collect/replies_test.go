@@ -176,9 +176,9 @@ func TestANodegroupWithoutItsAutoScalingGroupIsPlannedFromItsSettings(t *testing
 	if err != nil || len(bundles) != 3 {
 		t.Fatalf("%d bundles: %v", len(bundles), err)
 	}
-	s := bundles[0].Snapshot
+	s := bundles[0][0].Snapshot
 	if s.NodeRole.Value.RoleName != "payments-node" || s.AccessEntry.Presence != resource.Present || s.CNIPermissions.Presence != resource.Present ||
-		s.Instance.Value.SecurityGroups[0].GroupID != s.Cluster.Value.VPCConfig.ClusterSecurityGroupID || bundles[0].Subject.Group != "general" {
+		s.Instance.Value.SecurityGroups[0].GroupID != s.Cluster.Value.VPCConfig.ClusterSecurityGroupID || bundles[0][0].Subject.Group != "general" {
 		t.Errorf("got %+v with the role %+v", s.Instance.Value, s.NodeRole)
 	}
 }

@@ -46,6 +46,38 @@ var secrets = []struct{ before, secret, after string }{
 	{"aws configure set aws_secret_access_key ", "q7Zr/Lk2", ""},
 	{"client-key-data: ", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVktLS0tLQo=", ""},
 	{"key -----BEGIN EC PRIVATE KEY-----", `\nMHcCAQEE\n`, "-----END EC PRIVATE KEY----- loaded"},
+	{"+ export SECRET_KEY_BASE=", "0f1e2d3c", ""},
+	{"API_TOKEN_PROD='", "two words", "'"},
+	{"DB_PASSWORD2=", "swordfish", ""},
+	{"+ PASS=", "swordfish", ""},
+	{"Server=db;Uid=kim;Pwd=", "swordfish", ""},
+	{"AccountKey=", "a2ltOnB3==", ""},
+	{"kubeadm join --certificate-key ", "0f1e2d3c4b5a", ""},
+	{`{"name":"DB_PASSWORD","value":"`, "sword fish", `"}`},
+	{"&EnvVar{Name:DB_PASSWORD,Value:", "swordfish", ",ValueFrom:nil,}"},
+	{"aws ssm put-parameter --type SecureString --value ", "swordfish", ""},
+	{"aws secretsmanager create-secret --secret-string ", "swordfish", ""},
+	{`"SecretString": "`, "swordfish", `",`},
+	{"<apiKey>", "0f1e2d3c", "</apiKey>"},
+	{"> Authorization: ", "0f1e2d3c4b5a0f1e2d3c", ""},
+	{"> Authorization: Splunk ", "0f1e-2d3c", ""},
+	{"> Cookie: ", "a=1; session=0f1e2d3c", ""},
+	{"+ mysql -h db -ukim -p", "swordfish", " orders"},
+	{"+ sshpass -p ", "swordfish", " ssh host"},
+	{"+ redis-cli -h cache -a ", "swordfish", " ping"},
+	{"+ curl -ukim:", "swordfish", " https://repo.internal"},
+	{"+ openssl rsa -passin pass:", "swordfish", " -in a.pem"},
+	{"+ pro attach ", "C1a2b3c4d5e6f7g8h9", ""},
+	{"net user admin ", "Sw0rd!fish", " /add"},
+	{"echo ", "swordfish", " | docker login -u kim --password-stdin"},
+	{"https://", "kim:ab/cd+ef", "@repo.internal/simple"},
+	{"joined with K10" + strings.Repeat("ab12", 16) + "::server:", "0f1e2d3c", ""},
+	{"vault login ", "hv" + "s.testtesttesttesttesttest", ""},
+	{"up with ", "tskey" + "-auth-testtest-testtesttest", ""},
+	{"using ", "np" + "m_" + strings.Repeat("test", 9), ""},
+	{"using ", "AI" + "za" + strings.Repeat("tests", 7), ""},
+	{"using ", "sk" + "_live_testtesttesttest", ""},
+	{"using ", "h" + "f_" + strings.Repeat("test", 9), ""},
 	{"cloud-init[9]: ", strings.Repeat("MIIEvQ+/", 8), ""},
 }
 
@@ -75,6 +107,11 @@ func TestTextKeepsWhatRulesRead(t *testing.T) {
 		`FLAG: --authentication-token-webhook="true" --image-credential-provider-config="/etc/eks/image-credential-provider/config.json"`,
 		`FLAG: --token=""`,
 		"automountServiceAccountToken: false",
+		"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=token.txt TOKEN_TTL=21600 SECRET_NAME=regcred PWD=/home/kim",
+		"&EnvVar{Name:AWS_VPC_K8S_CNI_LOGLEVEL,Value:DEBUG,ValueFrom:nil,}",
+		"failed to authorize: no authorization: unexpected status",
+		`Get "https://registry.internal:5000/v2/app@sha256:ab": denied`,
+		"kubeadm: error downloading certs with the certificate key: not found",
 		"pulling 602401143452.dkr.ecr.us-east-1.amazonaws.com/eks/pause@sha256:" + strings.Repeat("ab12", 16),
 		`Get "https://registry.internal/v2/app/manifests/latest@sha256:ab": denied`,
 		"containerd[1]: " + strings.Repeat("ab12", 16),
@@ -139,4 +176,12 @@ func FuzzTextKeepsTheLineCount(f *testing.F) {
 			t.Errorf("Text(%q) = %q", text, got)
 		}
 	})
+}
+
+func TestValueKnowsASecretWordInTheMiddleOfAName(t *testing.T) {
+	for name, want := range map[string]string{"API_TOKEN_PROD": Mask, "SECRET_KEY_BASE": Mask, "SECRET_NAME": "a1b2", "WARM_IP_TARGET": "a1b2"} {
+		if got := Value(name, "a1b2"); got != want {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
 }

@@ -145,9 +145,15 @@ type AutoScalingGroup struct {
 	MixedInstancesPolicy    struct {
 		LaunchTemplate struct {
 			LaunchTemplateSpecification LaunchTemplateReference
-			Overrides                   []struct{ InstanceType string }
+			Overrides                   []LaunchOverride
 		}
 	} `json:",omitzero"`
+}
+
+// LaunchOverride is one instance type of a mixed policy, with the template that it has in place of the group's, if any.
+type LaunchOverride struct {
+	InstanceType                string
+	LaunchTemplateSpecification LaunchTemplateReference `json:",omitzero"`
 }
 
 // GroupInstance is a member of an Auto Scaling group or of its warm pool.

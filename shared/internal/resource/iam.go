@@ -2,6 +2,7 @@ package resource
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,14 @@ type Evaluation struct {
 	MissingContextValues              []string                                     `json:",omitempty"`
 	OrganizationsDecisionDetail       *struct{ AllowedByOrganizations bool }       `json:",omitempty"`
 	PermissionsBoundaryDecisionDetail *struct{ AllowedByPermissionsBoundary bool } `json:",omitempty"`
+}
+
+// Denied reports whether the decision proves a denial. The simulator is given little request context, so it wrongly
+// denies whatever an organisation or a condition restricts by region, tag or VPC.
+func (e Evaluation) Denied() bool {
+	organisation := e.OrganizationsDecisionDetail
+	return strings.HasSuffix(e.EvalDecision, "Deny") && len(e.MissingContextValues) == 0 &&
+		(organisation == nil || organisation.AllowedByOrganizations)
 }
 
 // OIDCProvider is an item of ListOpenIDConnectProviders.

@@ -4,27 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
 // deniedActions returns those of the actions that a simulation proves the role may not call, with
 // the proof. With no actions it considers all that were simulated.
-//
-// The simulator is given no request context, so it wrongly denies whatever an organisation or a
-// condition restricts by region, tag or VPC. Such denials prove nothing.
 func deniedActions(source resource.Source[resource.Simulation], actions ...string) ([]string, []Quotation) {
 	simulation, _ := source.Get()
 	var denied []string
 	var proof []Quotation
 	for _, result := range simulation.EvaluationResults {
-		organisation := result.OrganizationsDecisionDetail
-		switch {
-		case len(actions) > 0 && !slices.Contains(actions, result.EvalActionName),
-			!strings.HasSuffix(result.EvalDecision, "Deny"),
-			len(result.MissingContextValues) > 0,
-			organisation != nil && !organisation.AllowedByOrganizations:
+		if !result.Denied() || len(actions) > 0 && !slices.Contains(actions, result.EvalActionName) {
 			continue
 		}
 		text := fmt.Sprintf("%s: %s for %s", result.EvalActionName, result.EvalDecision, simulation.PolicySourceArn)

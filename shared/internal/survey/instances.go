@@ -33,6 +33,8 @@ type Instance struct {
 	described resource.Instance
 	likeness  likeness
 	sampled   bool
+	// alone is set when the cause says nothing about the instances like this one.
+	alone bool
 }
 
 // likeness is the same for instances that are likely to fare the same.
@@ -63,11 +65,11 @@ func (s Surveyor) listInstances(ctx context.Context, c *Cluster, instances []res
 		switch {
 		case registered && resource.Working(node, pods[node.Metadata.Name]):
 			state = Working
-		case held[instance.InstanceID]:
+		case held[instance.InstanceID], !node.Metadata.DeletionTimestamp.IsZero():
 			state = Held
 		case blind != nil:
 			state = Unknown
-		case s.Now.Before(w.Deadline(s.Config)):
+		case s.Now.Before(w.Deadline(s.Config)), s.rollingOut(node, pods[node.Metadata.Name]):
 			state = Joining
 		}
 		w.Launch.PrivateDNSName = ""
@@ -81,6 +83,14 @@ func (s Surveyor) listInstances(ctx context.Context, c *Cluster, instances []res
 		return cmp.Or(strings.Compare(a.Group, b.Group), a.LaunchedAt.Compare(b.LaunchedAt))
 	})
 	return blind == nil
+}
+
+// rollingOut reports whether all that keeps a Node from working is a network pod that is being replaced.
+func (s Surveyor) rollingOut(node resource.Node, pods []resource.Pod) bool {
+	const timeToStart = 2 * time.Minute
+	return resource.Working(node, slices.DeleteFunc(slices.Clone(pods), func(pod resource.Pod) bool {
+		return s.Now.Sub(cmp.Or(pod.Metadata.DeletionTimestamp, pod.Metadata.CreationTimestamp)) < timeToStart
+	}))
 }
 
 func heldInstances(groups []resource.AutoScalingGroup) map[string]bool {
@@ -131,6 +141,8 @@ func (i *Instance) conclude(_ *bundle.Bundle, report diagnosis.Report) bool {
 	proven := report.Cause != nil && report.Cause.Confidence == rules.Confirmed
 	// Within its deadline an instance also gets the benefit of the doubt for an error that can clear by itself.
 	if i.State == Failing || proven && (i.State != Joining || !report.Cause.Transient) {
+		// What comes and goes on a Ready node, such as memory pressure, is its own affair.
+		i.alone = i.State == Working && report.Cause.Transient
 		i.Outcome = failure(report)
 		return true
 	}
@@ -141,7 +153,7 @@ func (i *Instance) conclude(_ *bundle.Bundle, report diagnosis.Report) bool {
 func (c *Cluster) extendSamples() {
 	samples := map[likeness]Instance{}
 	for _, instance := range slices.Backward(c.Instances) {
-		if instance.sampled && instance.Cause != "" {
+		if instance.sampled && instance.Cause != "" && !instance.alone {
 			samples[instance.likeness] = instance
 		}
 	}
