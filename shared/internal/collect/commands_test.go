@@ -111,9 +111,9 @@ func TestASilentAgentIsTracedToItsRoleOrItsNetwork(t *testing.T) {
 	const silent = "boots: {linux: {ssm: never}}\n"
 	for _, test := range []struct{ patch, reason, remedy, not string }{
 		{silent, "has not registered", "the AMI has the agent", "AmazonSSMManagedInstanceCore"},
-		{silent + "account: {roles: {prod-node: {policies: {AmazonSSMManagedInstanceCore: null}}}}", "may not call ssm:", "attach AmazonSSMManagedInstanceCore", "a way to"},
+		{silent + "account: {roles: {payments-node: {policies: {AmazonSSMManagedInstanceCore: null}}}}", "may not call ssm:", "attach AmazonSSMManagedInstanceCore", "a way to"},
 		{silent + "account: {denied: [iam:SimulatePrincipalPolicy]}", "has not registered", "check that the node role has", "may not call"},
-		{"extends: region-lock\n" + silent, "has not registered", "check that the node role has", "may not call"},
+		{silent + "account: {roles: {payments-node: {organizationDenies: true}}}", "has not registered", "check that the node role has", "may not call"},
 		{"extends: nacl", "is blocked: acl-", "a way to the ssm", "AmazonSSMManagedInstanceCore"},
 	} {
 		got := origins(newRig(t, test.patch, 5*time.Minute).bundle())[nodeLogsName]
