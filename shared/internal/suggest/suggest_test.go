@@ -5,7 +5,7 @@ import "testing"
 func TestClosest(t *testing.T) {
 	candidates := []string{"destinations", "deadlines", "topicArn"}
 	for name, want := range map[string]string{
-		"destinatons": "destinations",
+		"destinaitns": "destinations",
 		"deadline":    "deadlines",
 		"topic_arn":   "topicArn",
 		"colour":      "",
