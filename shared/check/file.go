@@ -80,10 +80,15 @@ func (p *pass) upgradable(s *subject) *tracked {
 	if t == nil || s.Old() || incident.CauseOf(t.report()) != t.Cause {
 		return nil
 	}
-	undetermined := t.Cause == incident.Undetermined
-	if t != s.filed && !undetermined {
+	if t != s.filed && t.Cause != incident.Undetermined || !p.followAll(t, s) {
 		return nil
 	}
+	return t
+}
+
+// followAll reports whether all of an incident can take on a subject's cause, and if so keeps its members together.
+func (p *pass) followAll(t *tracked, s *subject) bool {
+	undetermined := t.Cause == incident.Undetermined
 	members := slices.DeleteFunc(p.undecided(), func(member *subject) bool { return member.filed != t || member.Folded })
 	follows := func(member *subject) bool {
 		return member.verdict != nil && member.verdict.cause() == s.verdict.cause()
@@ -93,12 +98,12 @@ func (p *pass) upgradable(s *subject) *tracked {
 		explained[member.Group] = explained[member.Group] || follows(member)
 	}
 	if slices.ContainsFunc(t.Groups, func(group incident.Group) bool { return !explained[group.Name] && !group.Verified }) {
-		return nil
+		return false
 	}
 	if slices.ContainsFunc(members, func(member *subject) bool {
 		return !follows(member) && (!undetermined || !explained[member.Group] || member.verdict != nil && member.verdict.report.Cause != nil)
 	}) {
-		return nil
+		return false
 	}
 	// Those that were found undetermined again stay, rather than open another incident.
 	for _, member := range members {
@@ -106,7 +111,7 @@ func (p *pass) upgradable(s *subject) *tracked {
 			member.verdict = nil
 		}
 	}
-	return t
+	return true
 }
 
 // offer keeps a sample for the incident if it says more than what the incident has.

@@ -46,16 +46,17 @@ func (p *pass) triageInstance(s *subject) {
 	if listed {
 		s.ShutDown = !instance.Live() && (s.ShutDown || p.gaveUp(s))
 	}
+	ended := listed && !instance.Live()
 	switch {
 	case s.Kind == watch.FailedLaunch:
 	case s.ShutDown:
 		s.reached, s.Hold = rules.Boot, ""
-	case listed && watch.DiedAtLaunch(instance) && s.filed == nil:
+	case watch.DiedAtLaunch(instance) && s.filed == nil:
 		s.Kind = watch.FailedLaunch
-	case listed && !instance.Live() && s.Hold == watch.LifecycleHook && s.filed == nil:
+	case ended && s.Hold == watch.LifecycleHook && s.filed == nil:
 		// It never entered service: the hook abandoned it, unless the group turns out to have no need of it.
 		s.Kind, s.Hold, s.ReleasedAt = watch.FailedLaunch, "", p.start
-	case listed && !instance.Live(), !listed && p.view.instancesErr == nil && p.age(s) > listingLag:
+	case ended, !listed && p.view.instancesErr == nil && p.age(s) > listingLag:
 		s.fate = departed
 	default:
 		p.triageNode(s)
