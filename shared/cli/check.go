@@ -88,7 +88,9 @@ func (a *app) checkInstance(ctx context.Context, live *liveCluster, options chec
 		return err
 	}
 	a.progress(fmt.Sprintf("Reading %s, its network, its role and the cluster", instance.InstanceID))
-	if live.collector.Document != "" && instance.Live() {
+	if !instance.Live() {
+		a.progress(fmt.Sprintf("The instance is %s, so a missing or silent Node does not show that it failed to join", instance.State.Name))
+	} else if live.collector.Document != "" {
 		a.progress(fmt.Sprintf("Asking the node for its logs through SSM, for up to %s", options.ssmWait))
 	}
 	pass := live.collector.Pass(live.target)

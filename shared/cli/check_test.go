@@ -261,6 +261,7 @@ func TestLiveCommandsRefuseBadInputInOneLine(t *testing.T) {
 		"check":                 "--cluster",
 		"check --cluster prdo":  `did you mean "prod"`,
 		"check --cluster other": "check --region",
+		"check --cluster arn:aws:eks:eu-west-1:111122223333:cluster/prod":          `--cluster "prod" --region "eu-west-1"`,
 		"check --cluster prod --instance ip-10-0-0-1":                              "--instance takes an ID",
 		"check --cluster prod --instance=":                                         "--instance takes an ID",
 		"check --cluster prod --instance i-0000000000000000f":                      "there is no instance",

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/spf13/cobra"
 
 	"github.com/joinwatch/joinwatch/shared/config"
@@ -58,6 +59,10 @@ type liveCluster struct {
 func (f *clusterFlags) open(ctx context.Context, a *app, source collectorSource) (*liveCluster, error) {
 	if f.name == "" {
 		return nil, errors.New("name the cluster with --cluster")
+	}
+	// kubectl's contexts are named so.
+	if parsed, err := arn.Parse(f.name); err == nil {
+		return nil, fmt.Errorf("--cluster takes a name, not an ARN; pass --cluster %q --region %q", strings.TrimPrefix(parsed.Resource, "cluster/"), parsed.Region)
 	}
 	settings, err := a.config()
 	if err != nil {

@@ -6,6 +6,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -91,8 +92,10 @@ func get[T any](ctx context.Context, c *Client, k kind, namespace, name string) 
 	return object, failed("get", k.plural+"/"+name, namespace, err)
 }
 
+var errNotAList = errors.New("the answer is not a Kubernetes list; something else may be answering at the endpoint")
+
 type page[T any] struct {
-	Metadata struct {
+	Metadata *struct {
 		Continue string `json:"continue"`
 	} `json:"metadata"`
 	Items []T `json:"items"`
@@ -107,6 +110,10 @@ func getPage[T any](ctx context.Context, c *Client, k kind, selector Selector, l
 	}
 	var p page[T]
 	err := stream(ctx, request, func(body io.Reader) error { return json.NewDecoder(body).Decode(&p) })
+	// Taken for an empty list, a proxy's own answer would make every instance one without a Node.
+	if _, garbled := errors.AsType[*json.SyntaxError](err); garbled || err == nil && p.Metadata == nil && p.Items == nil {
+		err = errNotAList
+	}
 	return p, failed("list", k.plural, selector.Namespace, err)
 }
 
@@ -122,9 +129,10 @@ func each[T any](ctx context.Context, c *Client, k kind, selector Selector, visi
 				return nil
 			}
 		}
-		if token = p.Metadata.Continue; token == "" {
+		if p.Metadata == nil || p.Metadata.Continue == "" {
 			return nil
 		}
+		token = p.Metadata.Continue
 	}
 }
 

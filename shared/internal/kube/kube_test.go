@@ -50,7 +50,7 @@ func TestTheTokenNamesTheRealSTSAndSignsTheClusterName(t *testing.T) {
 	var header string
 	_, client := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		header = r.Header.Get("Authorization")
-		fmt.Fprint(w, "{}")
+		fmt.Fprint(w, `{"items": []}`)
 	})
 	if err := client.Ping(t.Context()); err != nil {
 		t.Fatal(err)
@@ -112,5 +112,14 @@ func TestWarningsStopInAnEndlessListing(t *testing.T) {
 	warnings, whole, err := client.Warnings(t.Context(), "")
 	if err != nil || whole || len(warnings) != maxWarnings || warnings[0].Host != "one" {
 		t.Errorf("got %d warnings, whole: %t, %v", len(warnings), whole, err)
+	}
+}
+
+func TestAProxysOwnAnswerIsNotAnEmptyCluster(t *testing.T) {
+	for _, answer := range []string{"{}", `{"status": "ok"}`, "<html>Sign in</html>"} {
+		_, client := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer) })
+		if err := client.EachNode(t.Context(), func(resource.Node) {}); !errors.Is(err, errNotAList) {
+			t.Errorf("%s: got %v", answer, err)
+		}
 	}
 }
