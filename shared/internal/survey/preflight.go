@@ -1,9 +1,10 @@
 package survey
 
 import (
+	"slices"
+
 	"github.com/joinwatch/joinwatch/shared/internal/bundle"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
-	"slices"
 )
 
 // Forecast says whether a node launched now would join.
