@@ -80,6 +80,10 @@ func (p *pass) dueAt(s *subject) time.Time {
 		due = due.Add(longestHold)
 	}
 	if s.unknown {
+		// Passes that never ran use up no grace.
+		if s.UnknownSince.After(due) {
+			due = s.UnknownSince
+		}
 		due = due.Add(unknownGrace)
 	}
 	return due

@@ -29,6 +29,11 @@ func (p *pass) triage(ctx context.Context) {
 	p.triageAddons()
 	for _, s := range p.subjects {
 		s.signature = s.Signature(s.reached)
+		if !s.unknown {
+			s.UnknownSince = time.Time{}
+		} else if s.UnknownSince.IsZero() {
+			s.UnknownSince = p.start
+		}
 	}
 }
 

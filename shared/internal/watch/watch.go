@@ -34,6 +34,8 @@ type Watch struct {
 	// ID is unique in the cluster: that of the instance, or else of the scaling activity, or from [AddonID].
 	ID   string `json:"id"`
 	Kind Kind   `json:"kind"`
+	// UnknownSince is the first of the passes in a row that could not tell whether the instance is meant to be there.
+	UnknownSince time.Time `json:"unknownSince,omitzero"`
 	// Since is when the instance entered service, the launch failed or the add-on was first seen unhealthy.
 	Since  time.Time `json:"since"`
 	SeenAt time.Time `json:"seenAt"`
