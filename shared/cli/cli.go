@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
 )
 
@@ -48,7 +49,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	return &app{stdin: stdin, stdout: stdout, stderr: stderr, now: time.Now, sleep: sleep, findDeployment: findDeployment}
+	return &app{stdin: stdin, stdout: stdout, stderr: stderr, now: time.Now, sleep: collect.Sleep, findDeployment: findDeployment}
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
@@ -115,13 +116,4 @@ func buildVersion() string {
 // progress tells the user, on stderr, what is being waited for.
 func (a *app) progress(message string) {
 	fmt.Fprintln(a.stderr, report.Line(message))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

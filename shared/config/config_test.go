@@ -51,7 +51,7 @@ func TestAnEmptyFileGivesTheDefaults(t *testing.T) {
 
 func TestErrorsNameTheKeyAndTheReason(t *testing.T) {
 	for text, want := range map[string]string{
-		"destinaitns: []":                         `line 1: destinatons: unknown key; did you mean "destinations"?`,
+		"destinaitns: []":                         `line 1: destinaitns: unknown key; did you mean "destinations"?`,
 		"clusters:\n- name: a\n  colour: red":     "line 3: clusters[0].colour: unknown key; the keys here are name,",
 		"deadlines: {default: 300}":               "deadlines.default: must be a duration with its unit",
 		"deadlines: {windows: 1s}":                "deadlines.windows: must be from 2m to 2h",
