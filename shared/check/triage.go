@@ -31,7 +31,8 @@ func (p *pass) triage(ctx context.Context) {
 		s.signature = s.Signature(s.reached)
 		if !s.unknown {
 			s.UnknownSince = time.Time{}
-		} else if s.UnknownSince.IsZero() {
+		} else if s.UnknownSince.IsZero() || p.start.Sub(p.status.LastPass) > unknownGrace/2 {
+			// Two failed reads with a long gap between them are not a lasting failure to read.
 			s.UnknownSince = p.start
 		}
 	}

@@ -20,6 +20,10 @@ var (
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, with the handlers' log")
 )
 
+// rareSeeds always run. In them, passes fail for minutes on end while Spot takes back healthy instances, and then EC2
+// cannot be read once.
+var rareSeeds = []uint64{6216, 7598, 9593}
+
 // play runs a story. Before bad luck is applied, adjust may change the pipeline.
 func play(t *testing.T, s story, l luck, adjust ...func(*replay.Replay)) history {
 	t.Helper()
@@ -72,13 +76,18 @@ func (h history) broken() []string {
 }
 
 func TestSeeds(t *testing.T) {
-	first, last := uint64(1), *seeds
-	if *onlySeed != 0 {
-		first, last = *onlySeed, *onlySeed
-	} else if testing.Short() {
-		last = min(last, 10)
+	count := *seeds
+	if testing.Short() {
+		count = min(count, 10)
 	}
-	for seed := first; seed <= last; seed++ {
+	chosen := slices.DeleteFunc(slices.Clone(rareSeeds), func(seed uint64) bool { return seed <= count })
+	for seed := range count {
+		chosen = append(chosen, seed+1)
+	}
+	if *onlySeed != 0 {
+		chosen = []uint64{*onlySeed}
+	}
+	for _, seed := range chosen {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			h := playSeed(t, seed)
