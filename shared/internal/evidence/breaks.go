@@ -89,6 +89,11 @@ var shellError = pattern(`^(?:/\S+: line \d+|curl: \(|bash: |sh: |awk: )`)
 
 func isShellError(text string) bool { return shellError().MatchString(head(text)) }
 
+var complaint = pattern(`^(?:Failed +to|Unable +to|Could +not|Cannot|An +error +occurred|Connect +timeout) `)
+
+// startsComplaint knows how a message starts. One that wraps another puts a colon before it.
+func startsComplaint(text string) bool { return complaint().MatchString(head(text)) }
+
 func isOpenJSON(text string) bool {
 	text = strings.TrimSpace(text)
 	return strings.Contains(head(text), `{"`) && jsonRecordAt(text) >= 0 && !strings.HasSuffix(strings.TrimRight(text, ",; "), "}")

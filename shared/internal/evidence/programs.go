@@ -24,7 +24,7 @@ var nameClues = []clues{
 	{Authenticator, []string{"authenticator"}},
 	{SSMAgent, []string{"ssm-agent"}},
 	{Nodeadm, []string{"nodeadm"}},
-	{Kubeadm, []string{"kubeadm"}},
+	{Kubeadm, []string{"kubeadm", "nodeup", "kops-configuration"}},
 	{Kubelet, []string{"kubelet"}},
 	{BootstrapSh, []string{"bootstrap.sh", "eks-bootstrap", "sandbox-image"}},
 	{Containerd, []string{"containerd", "dockerd", "docker.log", "docker-daemon", "crio"}},

@@ -22,7 +22,7 @@ const (
 	BootstrapSh    Program = "bootstrap.sh"
 	Bottlerocket   Program = "bottlerocket" // pluto, sundog, early-boot-config and the like
 	EC2Launch      Program = "ec2launch"
-	Kubeadm        Program = "kubeadm"
+	Kubeadm        Program = "kubeadm" // or kOps's nodeup
 	Kubelet        Program = "kubelet"
 	Containerd     Program = "containerd" // or Docker
 	AWSNode        Program = "aws-node"   // ipamd, its entry point and its init container

@@ -95,7 +95,7 @@ func (p *parser) observeRow(h *header, text string) {
 	case noRow, conditionRow:
 		// Without "in ... namespace" it answers for something cluster-wide, and here that is nodes.
 		isNodes := p.command == "" && !containsAny(p.name, "pod", "csr", "eni") || containsAny(p.command+" ", " node", " no ")
-		if isNodes && strings.TrimSuffix(text, ".") == "No resources found" {
+		if isNodes && strings.HasPrefix(text, "No ") && strings.TrimSuffix(Fold(text), ".") == "noresourcesfound" {
 			h.program = Kubernetes
 			p.pasted.nodes.source = p.name
 		}

@@ -14,6 +14,7 @@ const (
 )
 
 var openerPrefix = pattern(`^(?:Error(?: from server)?[:( ]|Warning:|\[[ A-Za-z-]{2,24}\] |\++ |module\.|aws_\w+\.|See '|` +
+	`"[A-Z][a-z]+ [^"]+(?:" \w+=|"?$)|` + // klog's structured message, with its header cut off
 	`(?i:debug|info|warn|error|fatal)\s+\S+\.go:\d|Cloud-init v|-- |NAME\b|No resources found|Exited with|ProviderName:|(?:Start|Stopp)(?:ing|ed) [A-Z])`)
 
 func shapeOf(text string, h *header) shape {

@@ -115,6 +115,8 @@ func (w wrapping) runsOn(first line, sofar string, previous, next line) bool {
 func (w wrapping) runsOnStamped(first line, sofar string, previous, next line) bool {
 	body := strings.TrimSpace(next.text)
 	switch {
+	case startsComplaint(body) && !hasOpenBracket(sofar) && !endsMidSentence(previous.text) && !w.isCutAtWidth(previous):
+		return false
 	case indentOf(next.text) > indentOf(first.text), endsMidSentence(previous.text), w.isCutAtWidth(previous):
 		return true
 	case isShellError(body), strings.HasPrefix(sofar, `{"`):

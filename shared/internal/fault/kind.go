@@ -105,8 +105,8 @@ var vague = []wording{
 		"Could not connect to the endpoint URL", "Unable to connect to the remote server", "Couldn't connect to server", "curl: (7)",
 	}},
 	{Reset, []string{`": EOF`, "unexpected EOF"}},
-	{Unauthenticated, []string{"Unauthorized", "status code: 401", "returned error: 401"}},
-	{Denied, []string{"403 Forbidden", "status code: 403", "returned error: 403", "(403) Forbidden"}},
+	{Unauthenticated, []string{"Unauthorized", "status code: 401", "returned error: 401", "HTTP 401"}},
+	{Denied, []string{"403 Forbidden", "status code: 403", "returned error: 403", "(403) Forbidden", "HTTP 403"}},
 	{Throttled, []string{"status code: 429"}},
 	{NotFound, []string{"not found", "status code: 404", "manifest unknown"}},
 }

@@ -167,7 +167,7 @@ func hostTarget(host, port, path string) Target {
 		return Registry
 	case port == "443" && isKubernetesPath(path) && placeholder().MatchString(host):
 		return ServiceAddress // only the in-cluster configuration spells out this port
-	case port == "6443" || isKubernetesPath(path):
+	case port == "6443" || isKubernetesPath(path) || strings.HasPrefix(host, "kops-controller.") || strings.HasPrefix(host, "api.internal."):
 		return ClusterEndpoint
 	}
 	return UnknownTarget

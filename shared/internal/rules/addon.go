@@ -97,8 +97,11 @@ var addonConfigurationConflict = addonFault(Rule{
 	Title: "the add-on conflicts with fields that something else manages",
 	Explanation: "EKS applies an add-on server-side, and stops when another manager owns one of its fields: a self-managed install, " +
 		"Helm, or an edit with kubectl. The pods that were running keep running, on the old version.",
-	Link:  addonFieldsLink,
-	Signs: []Sign{{Any: []string{"ConfigurationConflict", "Conflicts found when trying to apply"}}, {Any: []string{"Apply failed with"}, All: []string{"conflict"}, Where: aboutAddon}},
+	Link: addonFieldsLink,
+	Signs: []Sign{
+		{Any: []string{"ConfigurationConflict", "Conflicts found when trying to apply"}}, {Any: []string{"Apply failed with"}, All: []string{"conflict"}, Where: aboutAddon},
+		{Any: []string{"Apply failed with"}, All: []string{"conflict"}, Given: []string{"addon", "add-on"}, Confidence: Likely},
+	},
 	Describe: func(e *evidence.Evidence, f *Finding) {
 		if fields := conflictingField().FindAllString(f.Last.Text, 3); len(fields) > 0 {
 			f.Detail = "In conflict: " + strings.Join(fields, "; ") + "."

@@ -105,7 +105,7 @@ var addonCrashLoop = addonFault(Rule{
 var storageCall = []string{
 	"Failed health check (verify network connection and IAM credentials)", "dry-run EC2 API call failed",
 	"could not create volume in EC2", "failed to provision volume with StorageClass", "Could not attach volume", "Could not create volume",
-	"Failed to fetch File System info", "Failed to create Access point",
+	"Failed to fetch File System info", "Failed to create Access point", "Please ensure you have the right AWS permissions", "Could not detach volume",
 }
 
 // lacksRole leaves out a broken IRSA or Pod Identity set-up, and a blocked path, which have their own rules.
@@ -246,6 +246,10 @@ var coreDNSCorefileInvalid = addonFault(Rule{
 		// plugin/loop, old and new; plugin/forward; the Caddyfile parser.
 		{Any: []string{"plugin/loop: Loop", "plugin/loop: Seen", "plugin/loop: Forwarding loop detected", "plugin/forward: no nameservers found", "plugin/forward: not an IP address or file"}},
 		{Any: []string{"Error during parsing", "Syntax error"}, All: []string{"Corefile:"}},
+		// Caddy's parser, behind the name of the plugin whose block is wrong.
+		{Any: []string{"Wrong argument count or unexpected line ending", "unknown property"}, All: []string{"plugin/"}},
+		// The ready plugin listens on this port, and an older Corefile does not load it.
+		{Any: []string{":8181/ready"}, Faults: []fault.Kind{fault.Refused}, Given: []string{"Corefile:"}, Confidence: Possible},
 	},
 	Refines: []ID{"addon-crash-loop"},
 	Fix: func(Facts) Fix {

@@ -126,6 +126,9 @@ var addonNoReadyNodes = addonFault(Rule{
 		if verdict := lastVerdict(e, unreadyNodes); verdict != nil && aboutAddon(verdict) {
 			return []Finding{seen(Confirmed, verdict)}
 		}
+		if degraded := addonDegraded.last(e); degraded != nil && listed && len(nodes) == 0 && e.Subject.Kind == "" {
+			return configured("The list of nodes is empty.", Facts{}, quote(degraded))
+		}
 		if i := slices.IndexFunc(e.Pods.Value, unscheduled); i >= 0 && listed && len(nodes) == 0 {
 			return configured("The list of nodes is empty.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[i].Metadata.Name))
 		}

@@ -29,6 +29,10 @@ var credentialRules = []*Rule{
 			},
 			// aws-node is on the host's network, and comes to the node role when it has no other.
 			{Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Where: saidByIPAMD, Confidence: Likely},
+			// EC2, to a node whose role was deleted or taken out of its profile while the credentials were cached.
+			{Any: ec2Calls, Unless: fromIPAMD, Where: from(joiningPrograms...), Faults: []fault.Kind{fault.InvalidCredentials}, Confidence: Possible},
+			// The SSM agent reads the same profile.
+			{Any: []string{"no EC2 instance role found"}, Where: from(evidence.SSMAgent), Confidence: Possible},
 		},
 		Inspect: unusableProfile,
 		Fix: func(f Facts) Fix {
@@ -154,7 +158,8 @@ var noCredentials = []string{
 // deniedDescribeInstances leaves out the other calls that an owner's user data may make.
 func deniedDescribeInstances(r *evidence.Record) bool {
 	action := r.Fault().Action
-	return action == "" || action == describeInstances
+	// The EBS driver wraps its own denials in the words of the kubelet's old cloud provider.
+	return (action == "" || action == describeInstances) && !mentions(r, storageCall...)
 }
 
 func attachManagedPolicy(summary, policy string) func(Facts) Fix {

@@ -21,12 +21,12 @@ const (
 var kubeletUnauthorized = []Sign{
 	{Any: kubeletCalls, Where: byKubelet, Faults: []fault.Kind{fault.Unauthenticated}, Targets: []fault.Target{fault.UnknownTarget, fault.ClusterEndpoint}},
 	{
-		Any:      []string{"list *v1.Node:", "list *v1.Service:", "list *v1.Pod:", "API server: Unauthorized", "Component:kubelet"},
+		Any:      []string{"list *v1.Node:", "list *v1.Service:", "list *v1.Pod:", "API server: Unauthorized", "make webhook authenticator request", "Component:kubelet"},
 		Programs: joiningPrograms, Faults: []fault.Kind{fault.Unauthenticated},
 	},
 	{
 		Any:    []string{"err=Unauthorized", ": Unauthorized", "Unauthorized (will not retry", "asked for the client to provide credentials"},
-		Where:  from(evidence.Kubelet, evidence.Kubeadm),
+		Where:  from(evidence.Kubelet, evidence.Kubeadm, evidence.Nodeadm),
 		Faults: []fault.Kind{fault.Unauthenticated}, Targets: []fault.Target{fault.UnknownTarget, fault.ClusterEndpoint}, Unless: []string{"image"},
 	},
 }
@@ -62,7 +62,11 @@ var mappingRules = []*Rule{
 		Explanation: "mapRoles is YAML inside a string, so Kubernetes accepts it however it is written. One mistake makes the authenticator drop every row, and running nodes are refused too.",
 		Link:        awsAuthGuide, Refines: []ID{"node-role-not-mapped"},
 		// aws-iam-authenticator, pkg/mapper/configmap/configmap.go; EKS node group health.
-		Signs:   []Sign{{Any: []string{"There was an error parsing the config maps", "Errors parsing configmap", "aws-auth ConfigMap in your cluster is invalid"}}},
+		Signs: []Sign{
+			{Any: []string{"There was an error parsing the config maps", "Errors parsing configmap", "aws-auth ConfigMap in your cluster is invalid"}},
+			// eksctl, pkg/authconfigmap.
+			{Any: []string{"unmarshalling mapRoles"}},
+		},
 		Inspect: malformedAWSAuth,
 		Fix:     lookAt("Repair the YAML of mapRoles. Access entries cannot be broken in this way, so consider moving to them.", editAWSAuth),
 	},

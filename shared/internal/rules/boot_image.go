@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
@@ -259,6 +260,8 @@ var imdsUnavailable = &Rule{
 		// curl. From a pod the same words mean a hop limit, so the caller must be known.
 		{Any: []string{"connect to 169.254.169.254"}, Where: from(evidence.CloudInit, evidence.BootstrapSh), Confidence: Likely},
 		{Any: []string{"connect to 169.254.169.254"}, Given: []string{"[eks-bootstrap]", "bootstrap.sh", "Exited with error on line"}, Confidence: Likely},
+		// Any boot script or joining program whose call to the metadata address fails.
+		{Any: []string{"169.254.169.254"}, Unless: []string{"NoCredentialProviders", "EC2RoleRequestError", "no EC2 IMDS role found", "fd00:ec2::254", "url_helper"}, Where: metadataCallFailed, Confidence: Possible},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		if !strings.EqualFold(e.Instance.Value.MetadataOptions.HTTPEndpoint, "disabled") {
@@ -278,4 +281,10 @@ var imdsUnavailable = &Rule{
 				cmp.Or(f.InstanceID, "INSTANCE_ID"))},
 		}
 	},
+}
+
+func metadataCallFailed(r *evidence.Record) bool {
+	failure := r.Fault()
+	return slices.Contains(joiningPrograms, r.Program) && failure.At(fault.IMDS) &&
+		(failure.Unreachable() || failure.Is(fault.Denied, fault.Unauthenticated))
 }

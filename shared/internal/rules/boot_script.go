@@ -28,7 +28,7 @@ var bootstrapNotCalled = &Rule{
 		// The kubelet, started with the placeholder that the AMI's kubeconfig ships with.
 		{Any: []string{"//MASTER_ENDPOINT", "lookup MASTER_ENDPOINT", "server: MASTER_ENDPOINT"}, Unless: []string{"sed -i"}, Confidence: Likely},
 		// The bootstrap writes this file. So does kubeadm, whose failure has a cause of its own.
-		{Any: []string{"unable to load client CA file"}, All: []string{"no such file or directory"}, Confidence: Possible},
+		{Any: []string{"unable to load client CA file", "unable to read certificate-authority /etc/kubernetes/pki"}, All: []string{"no such file or directory"}, Confidence: Possible},
 	},
 	Inspect: func(e *evidence.Evidence) []Finding {
 		data, whole := wholeBootInput(e)

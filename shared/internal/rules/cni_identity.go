@@ -33,6 +33,8 @@ var cniIAMPermissionMissing = &Rule{
 		{Any: []string{"UnauthorizedOperation"}, Where: saidByIPAMD},
 		// ipamd 1.11 and later, pkg/awsutils/awsutils.go: an event on the aws-node pod.
 		{Any: []string{"MissingIAMPermissions", "Unauthorized operation: failed to call"}},
+		// What ipamd alone of a node's programs asks of EC2, in a report that is about aws-node.
+		{Any: []string{"DescribeSubnets", "DescribeSecurityGroups"}, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole", ":user/"}, Where: from(evidence.UnknownProgram), Given: []string{"aws-node", "vpc-cni"}, Confidence: Likely},
 	},
 	Describe: describeCNIRole,
 	Inspect: func(e *evidence.Evidence) []Finding {

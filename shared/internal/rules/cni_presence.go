@@ -79,7 +79,7 @@ func noCNIListed(e *evidence.Evidence) []Finding {
 		return configured("CoreDNS is waiting, and no pod in the listing is a CNI.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[dns].Metadata.Name))
 	case nothingListed != nil && (notReady || cniAbsent.last(e) != nil):
 		return configured("The listing of kube-system is empty.", Facts{}, quote(nothingListed))
-	case proxySet && notReady && e.DaemonSets.Presence == resource.Partial:
+	case proxySet && (notReady || cniAbsent.last(e) != nil) && e.DaemonSets.Presence == resource.Partial:
 		return configured("No DaemonSet in the listing is a CNI.", Facts{}, cite(e.DaemonSets.Origin, "kube-proxy"))
 	}
 	return nil

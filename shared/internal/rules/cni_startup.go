@@ -38,8 +38,8 @@ var cniThrottled = &Rule{
 	Fix: lookAt("Make ipamd call EC2 less often: drop WARM_IP_TARGET, or set MINIMUM_IP_TARGET to the usual number of pods a node. CloudTrail shows who else is calling.",
 		setCNIVariables("WARM_IP_TARGET- WARM_ENI_TARGET=1")),
 	Signs: []Sign{
-		{Any: ipamdCalls, Faults: []fault.Kind{fault.Throttled}},
-		{Any: []string{"RequestLimitExceeded"}, Where: saidByIPAMD},
+		{Any: ipamdCalls, Faults: []fault.Kind{fault.Throttled}, Unless: housekeeping},
+		{Any: []string{"RequestLimitExceeded"}, Where: saidByIPAMD, Unless: housekeeping},
 	},
 	ClearedBy: addressesAllocated, Transient: true,
 }
@@ -145,6 +145,8 @@ var cniIPTablesUnsupported = &Rule{
 			All: []string{"tables", "exit status"}, Unless: []string{"Chain already exists"}},
 		{Any: []string{"host network setup: failed to create iptables", "failed to detect iptables mode"}},
 		{Any: []string{"failed to set up host network"}, Unless: []string{"RPF check", "find the link primary ENI", "primary interface"}, Confidence: Likely},
+		// Any chained plugin, such as portmap, that runs iptables for a sandbox.
+		{Any: []string{"can't initialize iptables table"}, All: []string{"sandbox"}, Confidence: Likely},
 	},
 }
 
@@ -168,6 +170,8 @@ var cniInstallFailed = &Rule{
 		{Any: []string{"mkdir /opt/cni", "mkdir /etc/cni"}, All: []string{"read-only file system"}},
 		// libcni, pkg/invoke/find.go.
 		{Any: []string{"failed to find plugin"}, All: []string{"cni/bin"}, Confidence: Likely},
+		// ipamd, rpc_handler.go: the binary on the host is not the one that came with it.
+		{Any: []string{"wrong client version"}, Where: func(r *evidence.Record) bool { return saidByIPAMD(r) || r.Has("AddNetwork") }, Confidence: Likely},
 	},
 }
 
@@ -262,3 +266,6 @@ var cniRBACDenied = &Rule{
 		{Any: []string{"Failed to check API server connectivity: invalid configuration"}, Confidence: Likely},
 	},
 }
+
+// housekeeping is what ipamd retries in the background, while pods go on getting addresses.
+var housekeeping = []string{"tag the newly created ENI", "leaked ENI"}

@@ -41,6 +41,8 @@ var kubeProxyNotRunning = &Rule{
 	Signs: []Sign{
 		// kubectl; kube-proxy, cmd/kube-proxy/app.
 		{Any: []string{"daemonsets.apps kube-proxy not found", "Error running ProxyServer", "nf_conntrack_max: permission denied"}, Confidence: Likely},
+		// kube-proxy, cmd/kube-proxy/app: it exits before it has programmed anything.
+		{Any: []string{"failed complete: open /var/lib/kube-proxy", "nf_conntrack/parameters/hashsize: "}, Confidence: Likely},
 	},
 	Inspect: inspectKubeProxy,
 	Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-race"}, Transient: true, AfterReady: true,

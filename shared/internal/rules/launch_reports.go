@@ -82,7 +82,8 @@ func aboutLaunch(r *evidence.Record) bool {
 		"Launching EC2 instance", "Launching a new EC2 instance", "Could not launch", "AsgInstanceLaunchFailures", "Scaling activity",
 		"RunInstances", "CreateFleet", "fleet error", "creating fleet", "launching nodeclaim", "launching machine", "launching node",
 		"launching instance", "launching source instance", "creating instance", "creating EC2 Instance", "launch template", "launchtemplate",
-		"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",
+		"failed to run instance", "create AWSMachine instance", // Cluster API
+"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",
 	)
 }
 

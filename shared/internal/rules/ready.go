@@ -33,7 +33,7 @@ func nodeCondition(e *evidence.Evidence, holds func(resource.Condition) bool, si
 }
 
 // The node lifecycle controller, node_lifecycle_controller.go.
-var statusMissing = Sign{Any: []string{"Kubelet stopped posting node status", "Kubelet never posted node status"}}
+var statusMissing = Sign{Any: []string{"Kubelet stopped posting node status"}}
 
 // The same controller taints such a Node. The scheduler names the taints of all Nodes, so only a sole reason counts.
 var unreachableTaint = Sign{Any: []string{"node.kubernetes.io/unreachable"}, Confidence: Likely, Where: func(r *evidence.Record) bool {
@@ -55,8 +55,11 @@ var kubeletStoppedReporting = &Rule{
 			},
 		}
 	},
-	Reads: []Sign{statusMissing, unreachableTaint},
+	Reads: []Sign{statusMissing, statusNeverPosted, unreachableTaint},
 	Inspect: func(e *evidence.Evidence) []Finding {
+		if neverReported(e) {
+			return nil
+		}
 		return nodeCondition(e, func(c resource.Condition) bool { return c.Type == "Ready" && c.Status == "Unknown" && c.Reason != "" }, statusMissing, unreachableTaint)
 	},
 	Transient: true,
@@ -109,7 +112,7 @@ var nodeResourcePressure = &Rule{
 
 var deviceSigns = []Sign{
 	// Karpenter, nodeclaim/lifecycle/initialization.go.
-	{Any: []string{"was requested but not registered"}},
+	{Any: []string{"was requested but not registered", "didn't register on the node"}},
 	{Any: []string{"of resource nvidia.com/gpu, but found 0", "of resource aws.amazon.com/neuron, but found 0"}},
 	// NVIDIA's kernel module.
 	{Any: []string{"NVRM:"}, All: []string{"is not supported by"}},
@@ -239,4 +242,14 @@ var nodegroupLabelsMissing = &Rule{
 		return configured(detail, Facts{Group: group.Name}, cite(e.Node.Origin, node.Metadata.Name))
 	},
 	AfterReady: true,
+}
+
+// The node lifecycle controller, of a Node that something other than its kubelet created.
+var statusNeverPosted = Sign{Any: []string{"Kubelet never posted node status", "NodeStatusNeverUpdated"}}
+
+// neverReported is true where the kubelet did not get as far as registering, as with the Nodes that
+// Karpenter created for itself before 0.28.
+func neverReported(e *evidence.Evidence) bool {
+	return statusMissing.first(e) == nil && statusNeverPosted.first(e) != nil ||
+		e.Node.Value.Condition("Ready").Reason == "NodeStatusNeverUpdated"
 }

@@ -18,7 +18,7 @@ const (
 // (nodeclaim/lifecycle/initialization.go) naming a taint, and not a pod's toleration of it.
 func taintReported(keys ...string) Sign {
 	return Sign{Any: keys, Confidence: Likely, Where: func(r *evidence.Record) bool {
-		return r.Has("untolerated taint") || r.Has("had taint") || r.Has("still exists") || r.Has("Taints:") || r.Has("did not tolerate")
+		return r.Has("untolerated taint") || r.Has("had taint") || r.Has("still exists") || r.Has("is still on the node") || r.Has("Taints:") || r.Has("did not tolerate")
 	}}
 }
 

@@ -15,7 +15,7 @@ var wrongNodeName = []string{
 
 // These patterns read folded text.
 var (
-	instanceIDAsName = pattern(`(?:node:|nodes?|\.io|read)i-[0-9a-fx*]{4,}`)
+	instanceIDAsName = pattern(`(?:node:|nodes?|\.io|read)i-[0-9a-fx*]{4,}(?:[^.0-9a-fx*]|$)`)
 	// The identities that a kubelet or kubeadm has, or falls back to, while it joins.
 	joiningIdentity = pattern(`user(?:system:(?:node:|anonymous|bootstrap:)|kubelet|arn:[\w:-]+:assumed-role/[^/]+/i-)`)
 	// What every kubelet may do. Secrets and ConfigMaps are refused to healthy ones too.
@@ -31,6 +31,7 @@ var kubeletForbidden = []Sign{
 	{Any: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: func(r *evidence.Record) bool {
 		return nodeResource.inFolded(r) && (r.Program == evidence.Kubelet || joiningIdentity.inFolded(r))
 	}},
+	{Any: []string{"is forbidden: unknown node for user"}}, // NodeRestriction, of a user with no node name
 	{Any: []string{"cluster-info is forbidden: User system:anonymous"}},
 }
 
@@ -118,6 +119,8 @@ var registerRules = []*Rule{
 		Signs: []Sign{
 			{Any: []string{"node updates may not change providerID"}},
 			{Any: []string{"already exists in the cluster. You must delete the existing Node"}},
+			// NodeRestriction lets a kubelet set taints only on a Node that it creates.
+			{Any: []string{"is not allowed to modify taints", "cannot modify taints"}, Where: byKubelet, Confidence: Possible},
 		},
 		Inspect: namesake,
 		Fix: func(f Facts) Fix {

@@ -20,8 +20,8 @@ var serviceRules = []*Rule{
 var (
 	// Any client of the API server inside a pod, and ipamd in pkg/k8sapi/k8sutils.go and cmd/aws-k8s-agent/main.go.
 	serviceIPFailed = Sign{
-		Any:    slices.Concat(ipamdLostAPIServer, []string{".1:443", "::1]:443", "kubernetes.default"}),
-		Unless: []string{"invalid configuration"},
+		Any:    slices.Concat(ipamdLostAPIServer, []string{".1:443", "::1]:443", ":443/api", ":443/version", "kubernetes.default"}),
+		Unless: append([]string{"invalid configuration"}, kubeletCalls...),
 		Where: func(r *evidence.Record) bool {
 			failure := r.Fault()
 			if failure.At(fault.ServiceAddress) {

@@ -18,6 +18,9 @@ var cniAbsent = Sign{Any: []string{
 	"NetworkPluginNotReady", "cni plugin not initialized", "cni config uninitialized", "no network config found in", "No networks found in",
 }}
 
+// EKS add-on health; Terraform's AWS provider.
+var addonDegraded = Sign{Any: []string{"InsufficientNumberOfReplicas", "last state: 'DEGRADED'", "The add-on is unhealthy because"}}
+
 var symptoms = []*Rule{
 	{
 		ID: "launch-failed", Stage: Launch, Title: "an instance could not be launched",
@@ -54,6 +57,7 @@ var symptoms = []*Rule{
 		Signs: []Sign{
 			{Any: []string{"Error getting node", "Error getting the current node from lister", "failed to get node info", "Failed to get node when trying to set owner ref"}},
 			{Any: []string{"Unable to register node", "Failed to contact API server when waiting for CSINode"}},
+			statusNeverPosted,
 			{Any: []string{".internal not found"}, Programs: []evidence.Program{evidence.Kubelet}},
 		},
 		Inspect: func(e *evidence.Evidence) []Finding {
@@ -141,8 +145,7 @@ var symptoms = []*Rule{
 	},
 	{
 		ID: "addon-degraded", Stage: Addon, Title: "an add-on is degraded",
-		// EKS add-on health; Terraform's AWS provider.
-		Signs: []Sign{{Any: []string{"InsufficientNumberOfReplicas", "last state: 'DEGRADED'", "The add-on is unhealthy because"}}},
+		Signs: []Sign{addonDegraded},
 		Inspect: func(e *evidence.Evidence) []Finding {
 			var findings []Finding
 			for _, addon := range e.Addons.Value {

@@ -87,6 +87,10 @@ func inspectWindowsMapping(e *evidence.Evidence) []Finding {
 		facts.Expected, proof = roleName(arn), append(proof, mapped)
 		detail += fmt.Sprintf(" The role that is mapped for Windows is %s.", facts.Expected)
 	}
+	// A Ready node has authenticated through this mapping, and its kube-proxy has no other.
+	if mapping.Known && e.Subject.Kind == resource.SubjectInstance && e.Node.Value.Ready() && !hasOtherCNI(e) {
+		return observed(detail, facts, proof...)
+	}
 	return configured(detail, facts, proof...)
 }
 
@@ -180,6 +184,8 @@ var windowsBootstrapFailed = &Rule{
 		{Any: []string{"Start-EKSBootstrap.ps1 :", `EKS\Start-EKSBootstrap.ps1:`}},
 		// The service control manager, asked for a service that the bootstrap registers.
 		{Any: []string{"Cannot find any service with service name 'kubelet'"}, Confidence: Likely},
+		// Start-Service, in the task that the bootstrap schedules.
+		{Any: []string{"Cannot start service kubelet", "Failed to start service 'kubelet"}, Confidence: Possible},
 	},
 	Refines: []ID{"launch-template-invalid"},
 	Inspect: func(e *evidence.Evidence) []Finding {
