@@ -1,9 +1,10 @@
-// Command notify is the Lambda function that sends alerts.
+// Command notify is the Lambda function of package notify.
 package main
 
 import (
 	"context"
-	"log"
+	"log/slog"
+	"os"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
@@ -11,9 +12,11 @@ import (
 )
 
 func main() {
-	handler, err := notify.FromEnvironment(context.Background())
+	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	handler, err := notify.FromEnvironment(context.Background(), log)
 	if err != nil {
-		log.Fatalf("cannot start: %v", err)
+		log.Error("cannot start", "error", err)
+		os.Exit(1)
 	}
 	lambda.Start(handler.Handle)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // FromEnvironment returns the Handler of a deployed function.
-func FromEnvironment(ctx context.Context) (*Handler, error) {
+func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
 	cfg, err := config.FromEnvironment()
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func FromEnvironment(ctx context.Context) (*Handler, error) {
 		Store:        store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(awsSettings), settings.Table, time.Now), time.Now),
 		Destinations: destination.All(cfg, destination.NewServices(awsSettings, settings.Topic)),
 		Metrics:      metrics.NewRecorder(os.Stdout, settings.Name),
-		Log:          slog.New(slog.NewJSONHandler(os.Stdout, nil)),
+		Log:          log,
 		Now:          time.Now,
 	}), nil
 }

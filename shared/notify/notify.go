@@ -24,7 +24,8 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
-// Dependencies are what a Handler works with. Metrics may be nil.
+// Dependencies are what a Handler works with. Metrics may be nil. Their types are internal, so
+// other modules use [FromEnvironment].
 type Dependencies struct {
 	Config       *config.Config
 	Store        *store.Store
