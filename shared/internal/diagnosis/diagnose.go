@@ -81,6 +81,12 @@ func (w weighing) rootCause() *candidate {
 	if slices.ContainsFunc(eligible, func(c *candidate) bool { return c.Confidence != rules.Possible }) {
 		eligible = slices.DeleteFunc(eligible, func(c *candidate) bool { return c.Confidence == rules.Possible })
 	}
+	// A setting that is sure to stop the join comes before one that only may, whatever their stages.
+	if slices.ContainsFunc(eligible, func(c *candidate) bool {
+		return c.Confidence == rules.Confirmed && c.Last == nil && !rules.Register.Before(c.rule.Stage)
+	}) {
+		eligible = slices.DeleteFunc(eligible, (*candidate).configurationOnly)
+	}
 	var cause *candidate
 	for _, c := range eligible {
 		explained := slices.ContainsFunc(eligible, func(other *candidate) bool { return slices.Contains(other.rule.Explains, c.rule.ID) })

@@ -75,7 +75,7 @@ var (
 
 // aboutAddon tells an add-on's issue from a node group's or a cluster's, which share some codes.
 func aboutAddon(r *evidence.Record) bool {
-	return strings.HasPrefix(r.Object, "addon/") || mentions(r, "add-on", "addon")
+	return strings.HasPrefix(r.Object, "addon/") || r.Has("add-on") || r.Has("addon") && strings.Contains(strings.ReplaceAll(evidence.Fold(r.Text), "criticaladdonsonly", ""), "addon")
 }
 
 func subjectAddon(e *evidence.Evidence) (resource.Addon, bool) {

@@ -91,8 +91,17 @@ func verdictFinding(e *evidence.Evidence, verdict *evidence.Record) []Finding {
 	if e.Subject.Kind == resource.SubjectAddon || aboutAddon(verdict) {
 		return []Finding{seen(Confirmed, verdict)}
 	}
+	if waitingForNode.first(e) != nil {
+		return nil
+	}
 	return []Finding{seen(Likely, verdict)}
 }
+
+// waitingForNode shows that a new node was asked for, so that what keeps a pod off the old ones is
+// only the reason for the launch. Karpenter's and cluster-autoscaler's events; EKS node group health.
+var waitingForNode = Sign{Any: []string{
+	"Pod should schedule on", "pod triggered scale-up", "Node not registered with cluster", "NodeCreationFailure",
+}}
 
 func unscheduled(p resource.Pod) bool {
 	return p.Status.Phase == "Pending" && p.Spec.NodeName == "" && len(p.Status.ContainerStatuses)+len(p.Status.InitContainerStatuses) == 0 ||
@@ -107,7 +116,7 @@ var addonNoReadyNodes = addonFault(Rule{
 	Explanation: "The add-on is sound, and has nowhere to run. That is normal until a new cluster's first nodes join; " +
 		"otherwise the fault to find is why they do not.",
 	Link:      "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html#worker-node-fail",
-	Reads:     []Sign{notScheduled},
+	Reads:     []Sign{notScheduled, waitingForNode},
 	ClearedBy: scheduled,
 	Transient: true,
 	Inspect: func(e *evidence.Evidence) []Finding {
@@ -149,7 +158,7 @@ var addonNoRoom = addonFault(Rule{
 	Explanation: "The nodes that could run the pods are out of CPU, memory or pod slots. Small instance types hold very few pods, " +
 		"and a DaemonSet's pod cannot go to another node.",
 	Link:      "https://docs.aws.amazon.com/eks/latest/userguide/choosing-instance-type.html",
-	Reads:     []Sign{notScheduled},
+	Reads:     []Sign{notScheduled, waitingForNode},
 	ClearedBy: scheduled,
 	Transient: true,
 	Inspect:   func(e *evidence.Evidence) []Finding { return verdictFinding(e, lastVerdict(e, fullNodes)) },
@@ -168,7 +177,7 @@ var addonUnschedulable = addonFault(Rule{
 	Explanation: "Every node has a taint that the pods do not tolerate, or lacks a label that they ask for. On a cluster that has " +
 		"only Fargate, the pods need a Fargate profile, and must be created after it.",
 	Link:      "https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/",
-	Reads:     []Sign{notScheduled},
+	Reads:     []Sign{notScheduled, waitingForNode},
 	ClearedBy: scheduled,
 	Transient: true,
 	Inspect: func(e *evidence.Evidence) []Finding {

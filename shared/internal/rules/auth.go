@@ -24,7 +24,7 @@ var credentialRules = []*Rule{
 		Signs: []Sign{
 			{Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Where: from(joiningPrograms...), Confidence: Likely},
 			{
-				Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Programs: joiningPrograms, Unless: fromIPAMD, Confidence: Likely,
+				Any: noCredentials, Faults: []fault.Kind{fault.NoCredentials}, Programs: joiningPrograms, Unless: slices.Concat(fromIPAMD, storageCall), Confidence: Likely,
 				Given: []string{"error listing AWS instances", "could not init cloud provider", "Error describing instance", "Unable to register node", "[eks-bootstrap]"},
 			},
 			// aws-node is on the host's network, and comes to the node role when it has no other.
@@ -159,7 +159,7 @@ var noCredentials = []string{
 func deniedDescribeInstances(r *evidence.Record) bool {
 	action := r.Fault().Action
 	// The EBS driver wraps its own denials in the words of the kubelet's old cloud provider.
-	return (action == "" || action == describeInstances) && !mentions(r, storageCall...)
+	return (action == "" || action == describeInstances) && !mentions(r, storageCall...) && !r.Has(":user/")
 }
 
 func attachManagedPolicy(summary, policy string) func(Facts) Fix {

@@ -132,7 +132,9 @@ var amiNotForEKS = &Rule{
 	Link: "https://docs.aws.amazon.com/eks/latest/userguide/eks-optimized-amis.html",
 	Signs: []Sign{
 		bootstrapShAbsent,
-		{Any: []string{"nodeadm: command not found", "nodeadm: No such file or directory", "kubelet: command not found", "kubeadm: command not found"}, Unless: []string{"EXEC", "executable"}},
+		{Any: []string{"nodeadm: command not found", "nodeadm: No such file or directory", "kubelet: command not found", "kubeadm: command not found"}, Unless: []string{"EXEC", "executable", "bash: kube", "bash: nodeadm"}},
+		// Typed at a prompt, perhaps on another machine or with another PATH.
+		{Any: []string{"bash: nodeadm: command not found", "bash: kubelet: command not found", "bash: kubeadm: command not found"}, Confidence: Possible},
 		// nodeadm, internal/kubelet.
 		{Any: []string{"image credential provider binary was not found on path", `exec: "kubelet": executable file not found`}},
 		// systemctl.

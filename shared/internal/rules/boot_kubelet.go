@@ -41,7 +41,7 @@ var kubeletConfigInvalid = &Rule{
 		"or a feature gate that the new version has removed.",
 	Link: "https://kubernetes.io/docs/reference/command-line-tools-reference/kubelet/",
 	Signs: []Sign{
-{Any: []string{
+		{Any: []string{
 			"failed to parse kubelet flag", "failed to validate kubelet flags", "failed to validate kubelet configuration",
 			"failed to set feature gates from initial flags-based config", "failed to merge kubelet configs", "failed to precedence kubeletConfigFlag",
 			"misconfiguration: kubelet cgroup driver",
@@ -76,11 +76,11 @@ var kubeletConfigInvalid = &Rule{
 		}},
 		// Whatever else stops it as it sets up cgroups follows from its cgroup and reservation settings more often than not.
 		{Any: []string{"failed to initialize top level QOS containers", "Failed to enforce Kube Reserved", "Failed to enforce System Reserved"}, Where: refusesToStart, Confidence: Possible},
-// The kubelet, NewMainKubelet: what it cannot parse there is its own settings.
-{Any: []string{"failed to create kubelet"}, Faults: []fault.Kind{fault.NoFault}, Confidence: Likely, Where: func(r *evidence.Record) bool {
-return mentions(r, "parse", "invalid", "must be", "unsupported")
-}},
-},
+		// The kubelet, NewMainKubelet: what it cannot parse there is its own settings.
+		{Any: []string{"failed to create kubelet"}, Faults: []fault.Kind{fault.NoFault}, Confidence: Likely, Where: func(r *evidence.Record) bool {
+			return mentions(r, "parse", "invalid", "must be", "unsupported")
+		}},
+	},
 	Describe: func(_ *evidence.Evidence, f *Finding) {
 		if flag := refusedFlag.find(f.Last.Text); flag != "" {
 			f.Facts.Flag = "--" + flag

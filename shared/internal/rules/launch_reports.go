@@ -83,7 +83,7 @@ func aboutLaunch(r *evidence.Record) bool {
 		"RunInstances", "CreateFleet", "fleet error", "creating fleet", "launching nodeclaim", "launching machine", "launching node",
 		"launching instance", "launching source instance", "creating instance", "creating EC2 Instance", "launch template", "launchtemplate",
 		"failed to run instance", "create AWSMachine instance", // Cluster API
-"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",
+		"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",
 	)
 }
 

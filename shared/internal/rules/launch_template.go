@@ -53,7 +53,7 @@ var launchAMIUnavailable = refusedLaunch(Rule{
 		"Running nodes are not affected. AWS makes its Windows AMIs private a few months after their release.",
 	Link: "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html#not-authorized-for-images",
 	Signs: []Sign{
-{Any: []string{"AmiIdNotFound", "InvalidAMIID", "Not authorized for images", "AMIAuthorizationFailure", "is pending, and cannot be run"}},
+		{Any: []string{"AmiIdNotFound", "InvalidAMIID", "Not authorized for images", "AMIAuthorizationFailure", "is pending, and cannot be run"}},
 		{Any: []string{"The image id", "The AMI ID", "The specified AMI"}, Where: func(r *evidence.Record) bool {
 			return mentions(r, "does not exist", "is no longer available", "is disabled", "has been disabled")
 		}},
@@ -66,9 +66,9 @@ var launchAMIUnavailable = refusedLaunch(Rule{
 		{Any: []string{"AMISelector did not match any AMIs", "no amis exist given constraints", "failed to discover any AMIs for alias"}},
 		// eksctl, pkg/ami.
 		{Any: []string{"unable to determine AMI to use"}, Faults: []fault.Kind{fault.NoFault, fault.NotFound}},
-// Cluster API's AWS provider, services/ec2/ami.go; kOps, awsup.
-{Any: []string{"found no AMIs with the name", "could not find Image for"}},
-},
+		// Cluster API's AWS provider, services/ec2/ami.go; kOps, awsup.
+		{Any: []string{"found no AMIs with the name", "could not find Image for"}},
+	},
 	Describe: func(_ *evidence.Evidence, f *Finding) { f.Facts.Resource = amiID.find(f.Last.Text) },
 	Inspect: func(e *evidence.Evidence) []Finding {
 		id, image := e.Instance.Value.ImageID, e.Image.Value
@@ -122,7 +122,7 @@ var launchResourceMissing = refusedLaunch(Rule{
 		"in this region. An instance profile that is only seconds old gives the same error until IAM has propagated it.",
 	Link: nodegroupErrorsLink,
 	Signs: []Sign{
-{Any: []string{
+		{Any: []string{
 			"IamInstanceProfileNotFound", "IamNodeRoleNotFound", "AutoScalingGroupNotFound", "InstanceProfileNameInvalid",
 			"Invalid IAM Instance Profile", "iamInstanceProfile.name is invalid", "iamInstanceProfile.arn is invalid", "Invalid IamInstanceProfile",
 			"InvalidKeyPair.NotFound", "The provided nodeRole is invalid",
@@ -140,9 +140,9 @@ var launchResourceMissing = refusedLaunch(Rule{
 		},
 		// IAM, as Karpenter builds the instance profile of a node class.
 		{Any: []string{"to instance profile"}, All: []string{"NoSuchEntity"}},
-// Cluster API's AWS provider, services/ec2/instances.go.
-{Any: []string{"no subnets available"}, All: []string{"failed to run machine"}},
-},
+		// Cluster API's AWS provider, services/ec2/instances.go.
+		{Any: []string{"no subnets available"}, All: []string{"failed to run machine"}},
+	},
 	Describe: func(_ *evidence.Evidence, f *Finding) { f.Facts.Resource = rejectedProfile.find(f.Last.Text) },
 	Inspect:  inspectTemplateReferences,
 	Fix: func(f Facts) Fix {

@@ -33,8 +33,10 @@ var markers = []Marker{
 	{Passed: Boot, Hint: true, sign: Sign{Any: []string{"Running daemons", "INFO: complete!", "Started kubelet"}}},
 	// The kubelet, kubelet_node_status.go: it has read its configuration and is calling the API server.
 	{Passed: Boot, Attempt: true, sign: Sign{Any: append([]string{"Attempting to register node"}, kubeletCallFailed...)}},
-	// The kubelet, kubelet.go: it is running, and has no Node yet.
-	{Passed: Boot, Attempt: true, sign: Sign{Any: []string{"Error getting node", "Error getting the current node from lister"}, Where: from(evidence.Kubelet)}},
+	// The kubelet, kubelet.go and its informers: it is running, and has no Node yet.
+	{Passed: Boot, Attempt: true, sign: Sign{
+		Any: []string{"Error getting node", "Error getting the current node from lister", "list *v1.Node:", "list *v1.CSIDriver:"}, Where: from(evidence.Kubelet),
+	}},
 	// Whatever the API server answers, the path to it is open.
 	{Passed: Network, sign: Sign{Any: kubeletCallFailed, All: []string{"Unauthorized"}, Unless: []string{"UnauthorizedOperation"}}},
 	{Passed: Auth, sign: Sign{Any: []string{"Unable to register node"}, All: []string{"is forbidden"}, Unless: []string{"system:anonymous"}}},

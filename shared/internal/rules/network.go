@@ -198,7 +198,7 @@ var connectionRules = []*Rule{
 		ID: "api-server-unreachable", Stage: Network, Title: "the node cannot reach the API server",
 		Explanation: "Connections to the cluster endpoint time out or are refused, so the kubelet cannot register. The log does not say which hop drops them.",
 		Link:        clusterEndpointGuide,
-		Inspect:     lasting(apiServerUnreachable), Reads: apiServerUnreachable, ClearedBy: apiServerAnswered, Transient: true,
+		Inspect:     inspectAPIServerPath, Reads: apiServerUnreachable, ClearedBy: apiServerAnswered, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "For a private address, check the control plane's security groups and the network ACLs; for a public one, the subnet's route and publicAccessCidrs. A refusal means that nothing listens there.", Commands: []string{
 				command("aws eks describe-cluster --name %s --query cluster.resourcesVpcConfig", cmp.Or(f.Cluster, "CLUSTER")),
@@ -228,4 +228,12 @@ func describeEC2Address(_ *evidence.Evidence, f *Finding) {
 	if failure.PrivateAddress() {
 		f.Detail = "The name resolved to a private address, " + failure.Address + ", so there is an endpoint: check its security group first."
 	}
+}
+
+// inspectAPIServerPath leaves out a refusal on a host that can start no pod: on a control-plane node
+// the API server is itself one of those pods.
+func inspectAPIServerPath(e *evidence.Evidence) []Finding {
+	return slices.DeleteFunc(lasting(apiServerUnreachable)(e), func(f Finding) bool {
+		return f.Last.Fault().Is(fault.Refused) && len(findingsOf(e, sandboxPullFailed)) > 0
+	})
 }

@@ -51,15 +51,15 @@ var hostRuntimeRules = []*Rule{
 		Link:        "https://github.com/containerd/containerd/blob/main/docs/cri/config.md", Transient: true,
 		ClearedBy: []string{"Container runtime initialized", "Validated CRI v1 runtime API"},
 		Signs: []Sign{
-// The kubelet, cri/remote and dockershim; kubeadm, preflight/checks.go. cAdvisor probes every runtime and is ignored.
+			// The kubelet, cri/remote and dockershim; kubeadm, preflight/checks.go. cAdvisor probes every runtime and is ignored.
 			{
 				Any: []string{
 					"validate service connection", "unknown service runtime.v1", "container runtime is not running", "failed to get docker version",
 					"Cannot connect to the Docker daemon", "CRI v1 runtime API is not implemented", "Get runtime version failed", "unable to determine runtime API version",
 				},
-				Unless: []string{"factory"}, Programs: runtimePrograms,
+				Unless: probesForRuntime, Programs: runtimePrograms,
 			},
-			{Any: []string{"dial unix", "open //./pipe/containerd"}, Unless: []string{"factory", "unable to connect to containerd"}, Programs: runtimePrograms, Targets: []fault.Target{fault.Runtime}},
+			{Any: []string{"dial unix", "open //./pipe/containerd"}, Unless: append([]string{"unable to connect to containerd"}, probesForRuntime...), Programs: runtimePrograms, Targets: []fault.Target{fault.Runtime}},
 			// containerd, cmd/containerd/server; nodeadm, internal/containerd.
 			{Any: []string{
 				"failed to load TOML", "containerd: failed to unmarshal TOML", "doesn't support containerd configuration V3", "failed to load plugin io.containerd.grpc.v1.cri",
@@ -71,15 +71,15 @@ var hostRuntimeRules = []*Rule{
 			{Any: []string{"containerd.service: Failed with result"}, Unless: []string{"host-containerd"}, Confidence: Likely},
 			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Job for containerd.service failed", "Failed to start Docker Application Container Engine"}, Confidence: Likely},
 			// The kubelet, runtime.go. Old versions say it a few times as they start.
-			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h", "synchronization - [container runtime is down]"}, Confidence: Likely},
-			{Any: []string{"synchronization - [container runtime is down]"}, AtLeast: 8, Confidence: Likely},
+			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h", "synchronization - [container runtime is down]", "synchronization - container runtime is down"}, Confidence: Likely},
+			{Any: []string{"synchronization - [container runtime is down]", "synchronization - container runtime is down"}, AtLeast: 8, Confidence: Likely},
 			// nodeadm, as it merges the NodeConfig's containerd settings.
 			{Any: []string{"toml: "}, Where: fromNodeadm, Confidence: Likely},
 			// Up to 1.12 ipamd asks the runtime for its sandboxes, at the socket that its manifest mounts.
 			{Any: []string{"dockershim.sock", "/var/run/cri.sock"}, All: []string{"dial unix"}, Where: saidByIPAMD, Confidence: Likely},
-// Docker, cmd/dockerd.
-{Any: []string{"failed to start daemon:", "Error starting daemon:"}, Programs: runtimePrograms, Unless: []string{"pid file found"}, Confidence: Likely},
-},
+			// Docker, cmd/dockerd.
+			{Any: []string{"failed to start daemon:", "Error starting daemon:"}, Programs: runtimePrograms, Unless: []string{"pid file found"}, Confidence: Likely},
+		},
 		Fix: lookAt("Read containerd's own error and correct its configuration. Check that its socket is the kubelet's --container-runtime-endpoint, and that cri is not among its disabled_plugins.",
 			"journalctl -u containerd --no-pager -n 50", "sudo containerd config dump"),
 	},
@@ -116,3 +116,7 @@ func fullDisk(e *evidence.Evidence) []Finding {
 	}
 	return findingsOf(e, diskFull)
 }
+
+// probesForRuntime marks programs that try every runtime in turn: cAdvisor, crictl with no endpoint
+// set, and the EKS log collector.
+var probesForRuntime = []string{"factory", "ERRO[00", "Trying to collect"}

@@ -24,6 +24,8 @@ var (
 
 	ecrUnreachable = []Sign{
 		{Any: slices.Concat(pulling, gettingECRToken), Unless: []string{"/blobs/"}, Faults: anyNetworkFailure, Targets: []fault.Target{fault.ECR}, Where: notFromProvisioner},
+		{Any: gettingECRToken, All: []string{"send request failed"}, Faults: []fault.Kind{fault.NoFault}, Where: notFromProvisioner, Confidence: Likely},
+		{Any: []string{anonymousRetry}, All: []string{".ecr."}, Unless: []string{"/blobs/", "starport"}, Where: func(r *evidence.Record) bool { return firstAttempt(r).Network() }},
 		{Any: pulling, All: []string{"public.ecr.aws"}, Faults: anyNetworkFailure, Confidence: Likely},
 		// The kubelet gives the provider a minute.
 		{Any: []string{"error execing credential provider plugin"}, All: []string{"context deadline exceeded"}, Confidence: Likely},
@@ -60,6 +62,7 @@ var (
 	}
 
 	imageNotFound = []Sign{
+		{Any: []string{anonymousRetry}, All: []string{"code = NotFound"}},
 		{Any: pulling, Faults: []fault.Kind{fault.NotFound}, Unless: []string{"content digest", "snapshot", "No such container", "network", "secret"}},
 		{Any: []string{"no match for platform in manifest", "no matching manifest for", "does not exist in the registry with id", "Requested image not found", "InvalidImageName"}},
 		// Docker Hub answers for a missing repository as for a private one.
@@ -169,7 +172,7 @@ var imageRules = []*Rule{
 // being taken for the reason that a node fails.
 func failedPulls(signs []Sign) func(*evidence.Evidence) []Finding {
 	isSystem := func(r *evidence.Record) bool {
-		return mentioned.image.find(r.Text) == "" || systemImage.inFolded(r)
+		return mentioned.image.find(r.Text) == "" && !taggedImage.matches(r.Text) || systemImage.inFolded(r)
 	}
 	return func(e *evidence.Evidence) []Finding {
 		var findings []Finding
@@ -210,4 +213,17 @@ func hasStartedContainer(e *evidence.Evidence) bool {
 	return slices.ContainsFunc(e.Pods.Value, func(pod resource.Pod) bool {
 		return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c resource.ContainerStatus) bool { return c.State.Running != nil || c.RestartCount > 0 })
 	})
+}
+
+// taggedImage also knows a short name, which has no registry.
+var taggedImage = pattern(`image \\*"[\w./-]+:[\w.-]+\\*"`)
+
+// anonymousRetry ends the error of a pull that the kubelet tried with the node's credentials and
+// then without. The first attempt says what is wrong.
+const anonymousRetry = "no basic auth credentials"
+
+func firstAttempt(r *evidence.Record) fault.Fault {
+	first, _, _ := strings.Cut(r.Text, anonymousRetry)
+	first, _, _ = strings.Cut(first, "pull access denied")
+	return fault.Parse(first)
 }
