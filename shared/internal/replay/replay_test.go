@@ -217,6 +217,11 @@ changes: [{at: 9m, account: {roles: {payments-node: {policies: {AmazonEKS_CNI_Po
 			document: "launches: {new: {boot: b}}\nboots: {b: {like: linux, milestones: {proxy: never, ready: 70s}, pods: {kube-proxy: null}}}",
 			want:     outcome{cause: "kube-proxy-not-running", within: byDeadline, count: 3},
 		},
+		"healthy Windows nodes without SSM": {document: "extends: windows\nboots: {windows: {ssm: never}}"},
+		"the Windows role is found without SSM": {
+			document: "extends: windows-role\nboots: {windows: {ssm: never}}",
+			want:     outcome{cause: "windows-role-lacks-kube-proxy", within: 14 * time.Minute, count: 2},
+		},
 		"a launch with no capacity": {
 			document: `launches: {new: {count: 1, every: 1m, fails: "We currently do not have sufficient m6i.large capacity in the Availability Zone you requested (us-east-1a). Launching EC2 instance failed."}}`,
 			want:     outcome{cause: "launch-no-capacity", within: byDeadline, most: 2},
