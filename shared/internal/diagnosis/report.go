@@ -51,11 +51,8 @@ type Finding struct {
 	Evidence    []rules.Quotation `json:"evidence"`
 	Fix         rules.Fix         `json:"fix"`
 	Transient   bool              `json:"transient,omitempty"`
-	Path        []Hop             `json:"path,omitempty"` // the network path, when one of its hops is at fault
+	Path        []rules.Hop       `json:"path,omitempty"` // the network path, when one of its hops is at fault
 }
-
-// Hop is one step of a network path.
-type Hop = rules.Hop
 
 // Changes compares a failing instance with the newest working one of its group.
 type Changes struct {

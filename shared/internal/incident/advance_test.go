@@ -146,7 +146,7 @@ func TestAnyReportFitsAnItem(t *testing.T) {
 	huge := strings.Repeat("<", 1<<16) // JSON writes six bytes for each
 	finding := diagnosis.Finding{
 		Detail: huge, Evidence: slices.Repeat([]rules.Quotation{{Source: huge, Text: huge}}, 50),
-		Fix: rules.Fix{Summary: huge, Commands: []string{"kubectl get nodes", huge}}, Path: slices.Repeat([]diagnosis.Hop{{Detail: huge}}, 50),
+		Fix: rules.Fix{Summary: huge, Commands: []string{"kubectl get nodes", huge}}, Path: slices.Repeat([]rules.Hop{{Detail: huge}}, 50),
 	}
 	many := slices.Repeat([]diagnosis.Finding{finding}, 50)
 	i := New("jw-1", Failure, resource.Subject{})

@@ -48,7 +48,7 @@ func trim(report diagnosis.Report) diagnosis.Report {
 func trimCause(cause diagnosis.Finding) diagnosis.Finding {
 	cause.Detail, cause.Fix.Summary = clip(cause.Detail, maxText), clip(cause.Fix.Summary, maxText)
 	cause.Evidence = quotations(cause.Evidence, maxQuotations, maxText)
-	cause.Path = first(cause.Path, maxListed, func(hop diagnosis.Hop) diagnosis.Hop {
+	cause.Path = first(cause.Path, maxListed, func(hop rules.Hop) rules.Hop {
 		hop.Detail = clip(hop.Detail, maxShortText)
 		return hop
 	})

@@ -36,7 +36,9 @@ var cniIAMPermissionMissing = &Rule{
 		// What ipamd alone of a node's programs asks of EC2, in a report that is about aws-node.
 		{Any: []string{"DescribeSubnets", "DescribeSecurityGroups"}, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole", ":user/"}, Where: from(evidence.UnknownProgram), Given: []string{"aws-node", "vpc-cni"}, Confidence: Likely},
 	},
-	Describe: describeCNIRole,
+	// ipamd gets by without ec2:DescribeSubnets, and says so straight after the denial.
+	ClearedBy: []string{"Defaulting to same subnet as the primary interface"},
+	Describe:  describeCNIRole,
 	Inspect: func(e *evidence.Evidence) []Finding {
 		// The other actions may be allowed on particular resources only, which a simulation on "*" calls denied.
 		return cniDenied(e, "ec2:DescribeNetworkInterfaces")
