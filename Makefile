@@ -57,6 +57,7 @@ docs: cli ## Regenerate docs/causes.md
 bench: ## Print the figures of docs/performance.md
 	$(MAKE) bench-pipeline
 	$(MAKE) bench-diagnose
+	$(MAKE) bench-check
 
 clean: ## Remove build output
 	rm -rf bin dist cdk.out
