@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -47,7 +48,8 @@ func findDeployment(ctx context.Context, a *app, name string) (deployed, error) 
 		return deployed{}, fmt.Errorf("there is no stack %q in %s; pass --region or --stack, or deploy it with make deploy", name, settings.Region)
 	}
 	if err != nil {
-		return deployed{}, cloud.Failed("cloudformation:DescribeStacks", err)
+		failed := cloud.Failed("cloudformation:DescribeStacks", err)
+		return deployed{}, cmp.Or(accountError(failed, settings.Region), failed)
 	}
 	stack := answer.Stacks[0]
 	output := func(key string) string {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,8 @@ func (a *app) download(ctx context.Context, address string) (io.ReadCloser, erro
 		return nil, fmt.Errorf("%s is not in %s; pass the alert's region with --region", address, settings.Region)
 	}
 	if err != nil {
-		return nil, cloud.Failed("s3:GetObject", err)
+		failed := cloud.Failed("s3:GetObject", err)
+		return nil, cmp.Or(accountError(failed, settings.Region), failed)
 	}
 	return object.Body, nil
 }

@@ -88,6 +88,7 @@ func TestExplain(t *testing.T) {
 	o := newOperator(t)
 	o.expect("explain node-role-not-mapped", 0, "create-access-entry", "node-unauthorized")
 	o.expect("explain node-role-unmapped", 2, `did you mean "node-role-not-mapped"?`)
+	o.expect("explain", 2, "name a cause")
 	o.expect("rules -o json", 0, `"id": "eniconfig-missing"`, `"stage": "cni"`, `"title"`)
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -43,11 +44,14 @@ func newExplainCommand(a *app) *cobra.Command {
 		Use:               "explain ID",
 		Short:             "Explain one cause and its fix",
 		Example:           "  joinwatch explain node-role-not-mapped",
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeCauses,
 	}
 	output := outputFlag(command, formatText, formatJSON, formatMarkdown)
 	command.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name a cause; joinwatch rules lists them")
+		}
 		causes := report.Causes()
 		i := slices.IndexFunc(causes, func(cause report.Cause) bool { return string(cause.ID) == args[0] })
 		if i < 0 {
