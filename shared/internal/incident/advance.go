@@ -70,7 +70,7 @@ func (i *Incident) Advance(seen Observation, now time.Time) {
 		i.speak(CauseChanged, now)
 	case i.Severity != before.Severity:
 		i.speak(Escalated, now)
-	case i.grew(before):
+	case i.grew(before), i.movedOn(before):
 		i.speak(Grew, now)
 	}
 }
@@ -82,6 +82,19 @@ func (i *Incident) grew(before Incident) bool {
 	}
 	tenfold := i.Failing >= 10*max(i.SpokenCount, 1) && i.Failing > before.Peak
 	return tenfold || i.Settled && !before.Settled && i.Failing >= i.SpokenCount+notableGrowth
+}
+
+// movedOn reports that only groups new to the incident fail, so that what was told names none of them.
+func (i *Incident) movedOn(before Incident) bool {
+	moved := false
+	for _, group := range i.Groups {
+		known := slices.ContainsFunc(before.Groups, func(old Group) bool { return old.Name == group.Name })
+		if known && group.Failing > 0 {
+			return false
+		}
+		moved = moved || !known
+	}
+	return moved
 }
 
 // awaitsVerdicts reports whether an instance launched with the first wave has yet to be judged.

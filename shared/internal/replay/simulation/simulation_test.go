@@ -20,9 +20,9 @@ var (
 	onlySeed = flag.Uint64("seed", 0, "run this seed alone, with the handlers' log")
 )
 
-// rareSeeds always run. In them, passes fail for minutes on end while Spot takes back healthy instances, and then EC2
-// cannot be read once.
-var rareSeeds = []uint64{6216, 7598, 9593}
+// rareSeeds always run. In the first, one group is mended just as another fails, both undetermined. In the others, passes
+// fail for minutes on end while Spot takes back healthy instances, and then EC2 cannot be read once.
+var rareSeeds = []uint64{2194, 6216, 7598, 9593}
 
 // play runs a story. Before bad luck is applied, adjust may change the pipeline.
 func play(t *testing.T, s story, l luck, adjust ...func(*replay.Replay)) history {
