@@ -10,6 +10,8 @@ OFFLINE := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_EC2_METADATA_DISABLED=tru
 export CGO_ENABLED := 0
 export CDK_DISABLE_CLI_TELEMETRY := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
+# The linter's cache holds absolute paths, so one shared with a deleted checkout reports false findings.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 export PATH := $(JOINWATCH_TOOLS)/lint/links:$(PATH)
 
 .PHONY: help demo cli functions build test test-race tools lint docs bench clean
