@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -48,8 +47,7 @@ func findDeployment(ctx context.Context, a *app, name string) (deployed, error) 
 		return deployed{}, fmt.Errorf("there is no stack %q in %s; pass --region or --stack, or deploy it with make deploy", name, settings.Region)
 	}
 	if err != nil {
-		failed := cloud.Failed("cloudformation:DescribeStacks", err)
-		return deployed{}, cmp.Or(accountError(failed, settings.Region), failed)
+		return deployed{}, callError("cloudformation:DescribeStacks", err, settings.Region)
 	}
 	stack := answer.Stacks[0]
 	output := func(key string) string {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,8 +109,7 @@ func (a *app) download(ctx context.Context, address string) (io.ReadCloser, erro
 		return nil, fmt.Errorf("%s is not in %s; pass the alert's region with --region", address, settings.Region)
 	}
 	if err != nil {
-		failed := cloud.Failed("s3:GetObject", err)
-		return nil, cmp.Or(accountError(failed, settings.Region), failed)
+		return nil, callError("s3:GetObject", err, settings.Region)
 	}
 	return object.Body, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -81,12 +82,10 @@ func (f *clusterFlags) open(ctx context.Context, a *app, source collectorSource)
 	collector.Client = file.Client
 	ctx, cancel := context.WithTimeout(ctx, firstCallTimeout)
 	defer cancel()
-	caller, err := collector.Account.Caller(ctx)
-	// An endpoint that lacks STS may still serve the rest, and each later call speaks for itself.
-	if fatal := accountError(err, collector.Account.Region); fatal != nil && cloud.Classify(err) != cloud.Unreachable {
-		return nil, fatal
+	if settings, err = configFor(ctx, collector.Account, settings); err != nil {
+		return nil, err
 	}
-	live := &liveCluster{collector: collector, config: settings.For(caller.AccountID, collector.Account.Region)}
+	live := &liveCluster{collector: collector, config: settings}
 	configured, _ := live.config.Cluster(f.name)
 	live.target = collect.Cluster{Name: f.name, Endpoint: configured.Endpoint, CertificateAuthority: configured.CertificateAuthority}
 	if live.target.Endpoint != "" {
@@ -118,6 +117,22 @@ func (l *liveCluster) find(ctx context.Context, a *app, file kubeconfig.File) er
 		advice = "; check --region and --profile, or pass --kubeconfig for a cluster that is not EKS"
 	}
 	return fmt.Errorf("there is no EKS cluster %q in %s%s", name, account.Region, advice)
+}
+
+// configFor narrows the configuration to the caller's account, and fails if the credentials are of no use.
+func configFor(ctx context.Context, account cloud.Account, cfg *config.Config) (*config.Config, error) {
+	caller, err := account.Caller(ctx)
+	// An endpoint that lacks STS may still serve the rest, and each later call speaks for itself.
+	if fatal := accountError(err, account.Region); fatal != nil && cloud.Classify(err) != cloud.Unreachable {
+		return nil, fatal
+	}
+	return cfg.For(caller.AccountID, account.Region), nil
+}
+
+// callError words the failure of a call that a command cannot do without.
+func callError(action string, err error, region string) error {
+	failed := cloud.Failed(action, err)
+	return cmp.Or(accountError(failed, region), failed)
 }
 
 // accountError words the errors that every call would meet. It returns nil for any other.

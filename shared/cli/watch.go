@@ -14,7 +14,6 @@ import (
 
 	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
-	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
@@ -95,11 +94,10 @@ func (f *watchFlags) scope(ctx context.Context, a *app, cfg *config.Config, coll
 	ctx, cancel := context.WithTimeout(ctx, firstCallTimeout)
 	defer cancel()
 	account := collector.Account
-	caller, err := account.Caller(ctx)
-	if fatal := accountError(err, account.Region); fatal != nil && cloud.Classify(err) != cloud.Unreachable {
-		return nil, fatal
+	cfg, err := configFor(ctx, account, cfg)
+	if err != nil {
+		return nil, err
 	}
-	cfg = cfg.For(caller.AccountID, account.Region)
 	names, err := account.ClusterNames(ctx)
 	if fatal := accountError(err, account.Region); fatal != nil {
 		return nil, fatal
