@@ -5,14 +5,10 @@ package check
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
@@ -23,6 +19,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
+	"github.com/joinwatch/joinwatch/shared/internal/startup"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
@@ -57,33 +54,25 @@ func New(deps Dependencies) *Handler {
 
 // FromEnvironment returns the Handler of a deployed function.
 func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
-	settings, err := deployment.ReadSettings(os.Getenv, deployment.EnvTable, deployment.EnvBucket, deployment.EnvNotifyQueue)
+	env, err := startup.Read(ctx, deployment.EnvBucket, deployment.EnvNotifyQueue)
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := config.FromEnvironment()
-	if err != nil {
-		return nil, err
-	}
-	aws, err := awsconfig.LoadDefaultConfig(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("load the AWS configuration: %w", err)
-	}
-	if !cfg.SSM {
-		settings.Document = ""
+	if !env.Config.SSM {
+		env.Settings.Document = ""
 	}
 	// An endpoint given by hand has no host name for each bucket.
-	objects := s3.NewFromConfig(aws, func(options *s3.Options) { options.UsePathStyle = options.BaseEndpoint != nil })
+	objects := s3.NewFromConfig(env.AWS, func(options *s3.Options) { options.UsePathStyle = options.BaseEndpoint != nil })
 	return New(Dependencies{
-		Config: cfg.For(settings.Account, aws.Region),
+		Config: env.Config,
 		Collector: &collect.Collector{
-			Account: cloud.NewAccount(aws), Connect: kube.IAMConnector(aws), Document: settings.Document, Now: time.Now,
+			Account: cloud.NewAccount(env.AWS), Connect: kube.IAMConnector(env.AWS), Document: env.Settings.Document, Now: time.Now,
 		},
-		Store:       store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(aws), settings.Table, time.Now), time.Now),
-		Bucket:      store.S3Bucket{Client: objects, Name: settings.Bucket},
-		NotifyQueue: queue.SQS{Client: sqs.NewFromConfig(aws), URL: settings.NotifyQueue},
-		CheckRole:   settings.CheckRole,
-		Metrics:     metrics.NewRecorder(os.Stdout, settings.Name),
+		Store:       env.Store,
+		Bucket:      store.S3Bucket{Client: objects, Name: env.Settings.Bucket},
+		NotifyQueue: queue.SQS{Client: sqs.NewFromConfig(env.AWS), URL: env.Settings.NotifyQueue},
+		CheckRole:   env.Settings.CheckRole,
+		Metrics:     env.Metrics,
 		Log:         log,
 		Now:         time.Now,
 	}), nil

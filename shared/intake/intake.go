@@ -4,16 +4,12 @@ package intake
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -24,6 +20,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/redact"
+	"github.com/joinwatch/joinwatch/shared/internal/startup"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
@@ -60,29 +57,21 @@ func New(deps Dependencies) *Handler {
 
 // FromEnvironment returns the Handler of a deployed function.
 func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
-	settings, err := deployment.ReadSettings(os.Getenv, deployment.EnvTable, deployment.EnvCheckQueue)
+	env, err := startup.Read(ctx, deployment.EnvCheckQueue)
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := config.FromEnvironment()
-	if err != nil {
-		return nil, err
-	}
-	aws, err := awsconfig.LoadDefaultConfig(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("load the AWS configuration: %w", err)
-	}
-	queues := sqs.NewFromConfig(aws)
+	queues := sqs.NewFromConfig(env.AWS)
 	return New(Dependencies{
-		Config: cfg.For(settings.Account, aws.Region),
+		Config: env.Config,
 		Account: cloud.Account{
-			Region: aws.Region, EC2: ec2.NewFromConfig(aws), EKS: eks.NewFromConfig(aws), AutoScaling: autoscaling.NewFromConfig(aws),
+			Region: env.AWS.Region, EC2: ec2.NewFromConfig(env.AWS), EKS: eks.NewFromConfig(env.AWS), AutoScaling: autoscaling.NewFromConfig(env.AWS),
 		},
-		Store: store.New(store.NewDynamoDBTable(dynamodb.NewFromConfig(aws), settings.Table, time.Now), time.Now),
+		Store: env.Store,
 		CheckQueue: func(vpcID string) queue.Sender {
-			return queue.SQS{Client: queues, URL: settings.CheckQueueFor(vpcID)}
+			return queue.SQS{Client: queues, URL: env.Settings.CheckQueueFor(vpcID)}
 		},
-		Metrics: metrics.NewRecorder(os.Stdout, settings.Name),
+		Metrics: env.Metrics,
 		Log:     log,
 		Now:     time.Now,
 	}), nil
