@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // attribution names the program of each record: by its content, then by its neighbours, then by
@@ -122,7 +124,7 @@ func (a *attribution) settle(drafts []draft, name string) {
 	}
 }
 
-var promptPrefix = pattern(`^(?:[$%❯➜] |\[[\w.-]+@[^\]]+\] ?[$#]|[\w.-]+@[\w.-]+[: ]\S* ?[$#%]|PS [A-Z]:\\[^>]*>|(?:ba)?sh-[\d.]+[$#]|` +
+var promptPrefix = lazy.Regexp(`^(?:[$%❯➜] |\[[\w.-]+@[^\]]+\] ?[$#]|[\w.-]+@[\w.-]+[: ]\S* ?[$#%]|PS [A-Z]:\\[^>]*>|(?:ba)?sh-[\d.]+[$#]|` +
 	`(?:#+ *)?(?:sudo )?(?:kubectl|k|journalctl|systemctl|cat|tail|eksctl) +(?:-|/|get |describe |logs |status |create )|` +
 	`# aws |aws (?:ec2|eks|autoscaling) |Get-(?:EventLog|WinEvent) |==> \S+ <==|ProviderName: \S+$|` +
 	`(?:[-=#*]+ *)?[\w./\\-]+\.(?:log|txt):?(?: *[-=*]+)?$)`)

@@ -3,10 +3,11 @@ package evidence
 import (
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-var awsAuthKey = pattern(`^(- +)?["']?(mapRoles|rolearn|username|groups)["']? *: *(.*)$`)
+var awsAuthKey = lazy.Regexp(`^(- +)?["']?(mapRoles|rolearn|username|groups)["']? *: *(.*)$`)
 
 const awsAuthQuotes = `"', `
 

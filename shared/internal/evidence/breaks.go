@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // brokeInWord guesses whether a space was lost at a break. Phrases match either way; the guess
@@ -36,9 +38,9 @@ func isNotLetter(r rune) bool { return r >= utf8.RuneSelf || !unicode.IsLetter(r
 
 var (
 	// What follows a space: a key and its value, an opening bracket, an opening quote.
-	tokenStart = pattern(`^(?:\w+=|[({\[]|\\*"\w)`)
+	tokenStart = lazy.Regexp(`^(?:\w+=|[({\[]|\\*"\w)`)
 	// What never precedes one: a joining mark, half an escape, an opening quote.
-	tokenMiddle = pattern(`(?:[-/\\=]|(?:^|=)\\*")$`)
+	tokenMiddle = lazy.Regexp(`(?:[-/\\=]|(?:^|=)\\*")$`)
 )
 
 // breaksToken is true of the halves of a name, a number or a quotation.
@@ -85,11 +87,11 @@ func hasOpenBracket(text string) bool {
 	return strings.LastIndexAny(text, "({[") > strings.LastIndexAny(text, ")}]") || hasOddQuotes(text)
 }
 
-var shellError = pattern(`^(?:/\S+: line \d+|curl: \(|bash: |sh: |awk: )`)
+var shellError = lazy.Regexp(`^(?:/\S+: line \d+|curl: \(|bash: |sh: |awk: )`)
 
 func isShellError(text string) bool { return shellError().MatchString(head(text)) }
 
-var complaint = pattern(`^(?:Failed +to|Unable +to|Could +not|Cannot|An +error +occurred|Connect +timeout) `)
+var complaint = lazy.Regexp(`^(?:Failed +to|Unable +to|Could +not|Cannot|An +error +occurred|Connect +timeout) `)
 
 // startsComplaint knows how a message starts. One that wraps another puts a colon before it.
 func startsComplaint(text string) bool { return complaint().MatchString(head(text)) }

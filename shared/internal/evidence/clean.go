@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // line is a line of input, or several once they are unwrapped.
@@ -22,11 +24,11 @@ type line struct {
 
 var (
 	// The escape byte is often spelt out by syslog, JSON or a pager, or lost on the way to a web page.
-	terminalCode = pattern(`(?:\x1b|#033|\^\[|\\u001[bB]|\\x1[bB]|\\033|[␛←\x{fffd}])\[[0-9;?]*[A-Za-z]` +
+	terminalCode = lazy.Regexp(`(?:\x1b|#033|\^\[|\\u001[bB]|\\x1[bB]|\\033|[␛←\x{fffd}])\[[0-9;?]*[A-Za-z]` +
 		`|\x1b\][^\a\x1b]*(?:\a|\x1b\\)|\x1b[()][A-Z0-9]|\[(?:[01]|[39]\d|\d;[0-9;]+)m`)
-	quotePrefix   = pattern(`^(?:> ?)+`)
-	lineNumber    = pattern(`^ *(\d{1,7})(?:\t|  ?|[:|] ?|$)`)
-	borderBetween = pattern(` ?│ ?│`)
+	quotePrefix   = lazy.Regexp(`^(?:> ?)+`)
+	lineNumber    = lazy.Regexp(`^ *(\d{1,7})(?:\t|  ?|[:|] ?|$)`)
+	borderBetween = lazy.Regexp(` ?│ ?│`)
 )
 
 // cleanLines undoes what terminals, pagers and web pages do to text. It reuses the slice.

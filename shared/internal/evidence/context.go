@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/redact"
 )
 
@@ -41,7 +42,7 @@ func neighbours(lines []line, from, step int) []string {
 	return texts
 }
 
-var encodedData = pattern(`^[A-Za-z0-9+/_-]{16,}=*$`)
+var encodedData = lazy.Regexp(`^[A-Za-z0-9+/_-]{16,}=*$`)
 
 func presentable(texts []string) []string {
 	var shown []string

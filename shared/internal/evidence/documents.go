@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence/internal/loose"
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // readDocument reads the document that starts at a line, if one does, and returns its length.
@@ -54,8 +55,8 @@ func joinLines(lines []line) string {
 }
 
 var (
-	jsonOpening = pattern(`^(?:\[\s*)?(?:\{\s*(?:$|["']|//|/\*)|\[$|$)`)
-	jsonMember  = pattern(`^["'][\w@./-]+["']\s*:\s*(?:[\[{"'\d]|true|false|null)`)
+	jsonOpening = lazy.Regexp(`^(?:\[\s*)?(?:\{\s*(?:$|["']|//|/\*)|\[$|$)`)
+	jsonMember  = lazy.Regexp(`^["'][\w@./-]+["']\s*:\s*(?:[\[{"'\d]|true|false|null)`)
 )
 
 func opensJSON(text string) bool {
@@ -108,7 +109,7 @@ func jsonLength(lines []line) int {
 	return len(lines)
 }
 
-var bareJSONMember = pattern(`^(?:[\w-]+: .*[,{\["']|[\w.]+,?)$`)
+var bareJSONMember = lazy.Regexp(`^(?:[\w-]+: .*[,{\["']|[\w.]+,?)$`)
 
 func continuesJSON(lines []line, inString bool) bool {
 	text := strings.TrimSpace(lines[0].text)
@@ -130,7 +131,7 @@ var yamlOpeners = []string{
 	"Subnets", "RouteTables", "SecurityGroups", "NetworkAcls", "NatGateways", "VpcEndpoints", "involvedObject",
 }
 
-var yamlKey = pattern(`^(?:- +)*["']?([\w./-]+)["']? *:(?:\s|$)`)
+var yamlKey = lazy.Regexp(`^(?:- +)*["']?([\w./-]+)["']? *:(?:\s|$)`)
 
 func opensYAML(text string) bool {
 	key, _, found := strings.Cut(text[:min(len(text), 32)], ":")

@@ -3,6 +3,8 @@ package evidence
 import (
 	"strconv"
 	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // plainText is a message on one line, with single spaces and without the escapes that each layer
@@ -18,7 +20,7 @@ func plainText(text string) string {
 	return strings.Join(words, " ")
 }
 
-var windowsPath = pattern(`(?:^|[^A-Za-z])[A-Za-z]:\\+\w\w`)
+var windowsPath = lazy.Regexp(`(?:^|[^A-Za-z])[A-Za-z]:\\+\w\w`)
 
 func unescapeWord(word string) string {
 	if !strings.Contains(word, `\`) {

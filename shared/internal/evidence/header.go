@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // format is the innermost format that a line was recognised to have.
@@ -95,11 +97,11 @@ func (h *header) setStamp(s stamp) {
 }
 
 var (
-	criPrefix     = pattern(`^ std(?:out|err) ([FP])(?: |$)`)
-	clippedPrefix = pattern(`^(?:\S+ +){0,4}?(\(?[\w.@-]+\)?)\[(\d+)\]:(?: |$)`)
-	podPrefix     = pattern(`^\[pod/([^\] ]+)\] `)
-	hostName      = pattern(`^(?:ip-|i-0|localhost)|\.(?:internal|local)$`)
-	grepPrefix    = pattern(`^(?:[\w./-]+[.:/][\w./:-]*:|\d+[:-]|SDK |[\d.]+: )`)
+	criPrefix     = lazy.Regexp(`^ std(?:out|err) ([FP])(?: |$)`)
+	clippedPrefix = lazy.Regexp(`^(?:\S+ +){0,4}?(\(?[\w.@-]+\)?)\[(\d+)\]:(?: |$)`)
+	podPrefix     = lazy.Regexp(`^\[pod/([^\] ]+)\] `)
+	hostName      = lazy.Regexp(`^(?:ip-|i-0|localhost)|\.(?:internal|local)$`)
+	grepPrefix    = lazy.Regexp(`^(?:[\w./-]+[.:/][\w./:-]*:|\d+[:-]|SDK |[\d.]+: )`)
 )
 
 func (h *header) cutTime(text string) (string, bool) {
@@ -262,7 +264,7 @@ func klogStamp(words []string) (stamp, Level, bool) {
 	return s, levelNamed(letter[max(len(letter)-1, 0):]), true
 }
 
-var logfmtPrefix = pattern(`^\w{0,4}="?([^" ]+(?: [\d:.]+)?)"? +level=(\w+) +(?:caller=(\S+) +)?(?:msg=)?`)
+var logfmtPrefix = lazy.Regexp(`^\w{0,4}="?([^" ]+(?: [\d:.]+)?)"? +level=(\w+) +(?:caller=(\S+) +)?(?:msg=)?`)
 
 func (h *header) cutLogfmt(text string) (string, bool) {
 	if strings.HasPrefix(text, "level=") {

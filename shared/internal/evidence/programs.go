@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // clues are the pieces of a name or a text that give a program away.
@@ -66,7 +68,7 @@ func programOfCommand(command string) Program {
 }
 
 // podLog matches the paths under /var/log/containers and /var/log/pods.
-var podLog = pattern(`(?:^|/)(?:([a-z0-9.-]+)_([a-z0-9-]+)_[a-z0-9-]+-[0-9a-f]{64}\.log|([a-z0-9-]+)_([a-z0-9.-]+)_[0-9a-f-]{32,36}/)`)
+var podLog = lazy.Regexp(`(?:^|/)(?:([a-z0-9.-]+)_([a-z0-9-]+)_[a-z0-9-]+-[0-9a-f]{64}\.log|([a-z0-9-]+)_([a-z0-9.-]+)_[0-9a-f-]{32,36}/)`)
 
 func podOfFile(name string) (namespace, pod string) {
 	if strings.Count(name, "_") < 2 {

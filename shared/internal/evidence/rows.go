@@ -3,6 +3,7 @@ package evidence
 import (
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -23,17 +24,17 @@ const (
 const age = `(?:\d+[smhdy](?:\d+[smhd])?|<unknown>|<invalid>)`
 
 var (
-	eventCells = pattern(`^(?:(?:\S+\s+)?` + age + `\s+(?:\S+\s+){0,6}?)?(?:(Normal|Warning)\s+([A-Z][A-Za-z]+)\s|([A-Z][a-z]+[A-Z][A-Za-z]+)\s+` +
+	eventCells = lazy.Regexp(`^(?:(?:\S+\s+)?` + age + `\s+(?:\S+\s+){0,6}?)?(?:(Normal|Warning)\s+([A-Z][A-Za-z]+)\s|([A-Z][a-z]+[A-Z][A-Za-z]+)\s+` +
 		age + `\s)`)
-	eventCount     = pattern(`\(x(\d+) over [^)]*\)`)
-	eventColumns   = pattern(`^\s*(?:` + age + `\s+)?(?:\(x\d+ over [^)]*\)\s+)?(?:([a-z]+/\S+)\s+|[a-z][\w./-]*(?:, \S+)?\s\s+)?`)
-	conditionCells = pattern(`^(Ready|\w+Pressure|NetworkUnavailable|OutOfDisk|\w+Ready)\s+(True|False|Unknown)\s+` +
+	eventCount     = lazy.Regexp(`\(x(\d+) over [^)]*\)`)
+	eventColumns   = lazy.Regexp(`^\s*(?:` + age + `\s+)?(?:\(x\d+ over [^)]*\)\s+)?(?:([a-z]+/\S+)\s+|[a-z][\w./-]*(?:, \S+)?\s\s+)?`)
+	conditionCells = lazy.Regexp(`^(Ready|\w+Pressure|NetworkUnavailable|OutOfDisk|\w+Ready)\s+(True|False|Unknown)\s+` +
 		`(?:(?:\w{3},\s+\d+\s+\w{3}\s+\d{4}\s+[\d:]+\s+[+-]\d{4}\s+)?(\w{3},\s+\d+\s+\w{3}\s+\d{4}\s+[\d:]+\s+[+-]\d{4})\s+)?([A-Z][a-z]+[A-Z]\w+)\s*`)
-	podCells       = pattern(`^(?:([a-z0-9-]+)\s+)?(?:pod/)?([a-z0-9][\w.*-]*)\s+(\d{1,2})/(\d{1,2})\s+([A-Z][\w:/]+)(?:\s+(\d+))?(?:\s|$)`)
-	podNodeCell    = pattern(`\s` + age + `\s+\S+\s+([a-z0-9][\w.-]+)`)
-	nodeCells      = pattern(`^(?:node/)?([a-z0-9][\w.*-]*)\s+(Ready|NotReady|Unknown)(,SchedulingDisabled)?\s+(?:\S+\s+)?` + age + `(?:\s+(v\d\S+))?`)
-	daemonSetCells = pattern(`^(?:([a-z0-9-]+)\s+)?(?:daemonset\.\w+/)?([a-z][\w.-]*)\s+(\d+)\s+\d+\s+(\d+)\s+\d+\s+\d+\s+(?:<none>\s+|\S+=\S+\s+)?` + age)
-	requestCells   = pattern(`^((?:node-)?csr-\S+)\s+` + age + `\s+(?:(\S+/\S+)\s+)?(\S+)\s+(?:\S+\s+)?(Pending|(?:Approved|Denied|Failed)\S*)`)
+	podCells       = lazy.Regexp(`^(?:([a-z0-9-]+)\s+)?(?:pod/)?([a-z0-9][\w.*-]*)\s+(\d{1,2})/(\d{1,2})\s+([A-Z][\w:/]+)(?:\s+(\d+))?(?:\s|$)`)
+	podNodeCell    = lazy.Regexp(`\s` + age + `\s+\S+\s+([a-z0-9][\w.-]+)`)
+	nodeCells      = lazy.Regexp(`^(?:node/)?([a-z0-9][\w.*-]*)\s+(Ready|NotReady|Unknown)(,SchedulingDisabled)?\s+(?:\S+\s+)?` + age + `(?:\s+(v\d\S+))?`)
+	daemonSetCells = lazy.Regexp(`^(?:([a-z0-9-]+)\s+)?(?:daemonset\.\w+/)?([a-z][\w.-]*)\s+(\d+)\s+\d+\s+(\d+)\s+\d+\s+\d+\s+(?:<none>\s+|\S+=\S+\s+)?` + age)
+	requestCells   = lazy.Regexp(`^((?:node-)?csr-\S+)\s+` + age + `\s+(?:(\S+/\S+)\s+)?(\S+)\s+(?:\S+\s+)?(Pending|(?:Approved|Denied|Failed)\S*)`)
 )
 
 func (h *header) cutRow(text string) (string, bool) {

@@ -3,13 +3,15 @@ package evidence
 import (
 	"regexp"
 	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 var (
-	journalStart = pattern(`^[A-Z][a-z]{2} +\d{1,2} \d\d:\d\d:\d\d(?:\.\d+)? \S+ \(?[\w.@/-]+\)?(?:\[\d+\])?: `)
-	klogStart    = pattern(`^[IWEF]\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ \S+\.go:\d+\]`)
-	datedStart   = pattern(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S* +(?:\[[\w-]+\]|std(?:out|err) [FP] |- \w+\.py\[)`)
-	logfmtStart  = pattern(`^time="[^"]+" level=`)
+	journalStart = lazy.Regexp(`^[A-Z][a-z]{2} +\d{1,2} \d\d:\d\d:\d\d(?:\.\d+)? \S+ \(?[\w.@/-]+\)?(?:\[\d+\])?: `)
+	klogStart    = lazy.Regexp(`^[IWEF]\d{4} \d\d:\d\d:\d\d\.\d+ +\d+ \S+\.go:\d+\]`)
+	datedStart   = lazy.Regexp(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S* +(?:\[[\w-]+\]|std(?:out|err) [FP] |- \w+\.py\[)`)
+	logfmtStart  = lazy.Regexp(`^time="[^"]+" level=`)
 )
 
 // splitRunTogether parts messages whose line breaks were lost, as when a web page shows a log as prose.

@@ -1,6 +1,10 @@
 package evidence
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
+)
 
 // shape says how a line stands to the one before it.
 type shape uint8
@@ -13,7 +17,7 @@ const (
 	free          // it may be the rest of the line before
 )
 
-var openerPrefix = pattern(`^(?:Error(?: from server)?[:( ]|Warning:|\[[ A-Za-z-]{2,24}\] |\++ |module\.|aws_\w+\.|See '|` +
+var openerPrefix = lazy.Regexp(`^(?:Error(?: from server)?[:( ]|Warning:|\[[ A-Za-z-]{2,24}\] |\++ |module\.|aws_\w+\.|See '|` +
 	`"[A-Z][a-z]+ [^"]+(?:" \w+=|"?$)|` + // klog's structured message, with its header cut off
 	`(?i:debug|info|warn|error|fatal)\s+\S+\.go:\d|Cloud-init v|-- |NAME\b|No resources found|Exited with|ProviderName:|(?:Start|Stopp)(?:ing|ed) [A-Z])`)
 

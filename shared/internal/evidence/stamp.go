@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // stamp is a time as a log wrote it. Without a zone it is held as if in UTC, and without a year as
@@ -20,14 +22,14 @@ func absolute(t time.Time) stamp { return stamp{Time: t, hasYear: true, hasZone:
 
 var (
 	// As in 2024-03-20T15:00:46.5+00:00, 2024/03/20 15:00:46, [2024-03-20 15:00:46,324] and 024-03-20T15:00:46Z.
-	isoTime = pattern(`^\[?(?:[A-Z][a-z]{2} )?(\d{0,4})[-/](\d\d)[-/](\d\d)(?:T| +)(\d\d):(\d\d):(\d\d)(?:[.,](\d+))?` +
+	isoTime = lazy.Regexp(`^\[?(?:[A-Z][a-z]{2} )?(\d{0,4})[-/](\d\d)[-/](\d\d)(?:T| +)(\d\d):(\d\d):(\d\d)(?:[.,](\d+))?` +
 		`(Z|[+-]\d\d:?\d\d| [+-]\d{4}\b)?( UTC)?\]?:?`)
 	// As in Mar  4 15:00:46, ar 4 15:00:46.123456 and [Mon Mar  4 15:00:46 2024].
-	syslogTime = pattern(`^(?:\[?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?(\pL{0,5})\.? *(\d{1,2}) +(\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?: (?:UTC )?(20\d\d)\b\]?)?`)
+	syslogTime = lazy.Regexp(`^(?:\[?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?(\pL{0,5})\.? *(\d{1,2}) +(\d\d):(\d\d):(\d\d)(?:\.(\d+))?(?: (?:UTC )?(20\d\d)\b\]?)?`)
 	// As in 6/24/2022 12:04:06 PM, 24/06/2022 12:04:06 and 24.06.2022 12:04:06.
-	windowsTime = pattern(`^(\d{1,2})([/.])(\d{1,2})[/.](\d{4}),? +(\d{1,2}):(\d\d)(?::(\d\d))?(?: *([AP]M))?`)
+	windowsTime = lazy.Regexp(`^(\d{1,2})([/.])(\d{1,2})[/.](\d{4}),? +(\d{1,2}):(\d\d)(?::(\d\d))?(?: *([AP]M))?`)
 	// As in [   11.842376], and the same less its first characters.
-	uptime = pattern(`^(?:\[ *\d+\.\d+| *\d+\.\d{6})\] ?`)
+	uptime = lazy.Regexp(`^(?:\[ *\d+\.\d+| *\d+\.\d{6})\] ?`)
 )
 
 // cutStamp reads the time at the start of text. The stamp is zero where the time is recognisable

@@ -1,10 +1,8 @@
 package evidence
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
@@ -34,11 +32,6 @@ func containsAny(text string, parts ...string) bool {
 }
 
 func indentOf(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
-
-// pattern compiles on first use, since most runs meet few of the formats.
-func pattern(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
 
 // head bounds the work of an anchored pattern on a long line.
 func head(text string) string { return text[:min(len(text), 240)] }

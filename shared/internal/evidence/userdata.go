@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/userdata"
 )
 
@@ -12,9 +13,9 @@ func opensUserData(text string) bool {
 }
 
 var (
-	mimeBoundary = pattern(`boundary="?([^";\s]+)`)
+	mimeBoundary = lazy.Regexp(`boundary="?([^";\s]+)`)
 	// scriptLine is how a paragraph of a script, of TOML or of a MIME part starts, and one of output does not.
-	scriptLine = pattern(`^(?:\s|#|--|\[[\w."-]+\]$|\[string\]|[$&"<}]|[\w.-]+ ?=|\w+\(\)|/[\w./-]+(?: |$)|[a-z_]+:$|Content-|` +
+	scriptLine = lazy.Regexp(`^(?:\s|#|--|\[[\w."-]+\]$|\[string\]|[$&"<}]|[\w.-]+ ?=|\w+\(\)|/[\w./-]+(?: |$)|[a-z_]+:$|Content-|` +
 		`(?:set|export|if|fi|then|else|for|done|while|echo|cat|sudo|yum|dnf|apt|apt-get|curl|sed|mkdir|source|exec|systemctl|EOF)\b)`)
 )
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence/internal/loose"
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // maxEventFields is twice what Get-WinEvent prints for Format-List *.
@@ -15,10 +16,10 @@ const eventLevels = `(Error|Warning|Information|Critical|Verbose|0)`
 
 var (
 	// Get-EventLog's table: Index, Time, EntryType, Source, InstanceID, Message.
-	eventLogRow = pattern(`^\d+ +(\w{3}) +(\d{1,2}) +(\d\d):(\d\d) +` + eventLevels + ` +(\S+) +\d+ +`)
+	eventLogRow = lazy.Regexp(`^\d+ +(\w{3}) +(\d{1,2}) +(\d\d):(\d\d) +` + eventLevels + ` +(\S+) +\d+ +`)
 	// Get-WinEvent's table, after TimeCreated: Id, LevelDisplayName, Message.
-	winEventRow     = pattern(`^ +\d+ +` + eventLevels + ` +`)
-	powerShellField = pattern(`^ *([A-Za-z]\w*) +:(?: |$)`)
+	winEventRow     = lazy.Regexp(`^ +\d+ +` + eventLevels + ` +`)
+	powerShellField = lazy.Regexp(`^ *([A-Za-z]\w*) +:(?: |$)`)
 )
 
 func (h *header) cutWindowsRow(text string) (string, bool) {

@@ -1,24 +1,18 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 var (
 	// The start of a wrapped Go error or of an AWS error code, as in "failed to retrieve credentials: RequestError".
-	errorWord = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:[A-Za-z][a-z/'-]{0,15}|(?:[A-Z]+2?[a-z]*){1,8}|\d{3})[:,.;)]?$`)
-	})
+	errorWord = lazy.Regexp(`^(?:[A-Za-z][a-z/'-]{0,15}|(?:[A-Z]+2?[a-z]*){1,8}|\d{3})[:,.;)]?$`)
 	// An error code that ends in a secret word, as in "InvalidIdentityToken: No OpenIDConnect provider".
-	errorCode = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:Invalid|Expired|Missing|No|Unrecognized|Incomplete|Malformed)[A-Z]\w*: $`)
-	})
+	errorCode = lazy.Regexp(`^(?:Invalid|Expired|Missing|No|Unrecognized|Incomplete|Malformed)[A-Z]\w*: $`)
 	// A mount point or a socket. Base64 may start with a slash too, but has no run of such short lower-case parts.
-	filePath = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^/(?:var|etc|run|opt|usr|home|root|tmp|mnt)/[\w./-]*[:,]?$`)
-	})
+	filePath = lazy.Regexp(`^/(?:var|etc|run|opt|usr|home|root|tmp|mnt)/[\w./-]*[:,]?$`)
 )
 
 // harmless reports whether value is no secret although it follows name, which ends with the separator and any quote.

@@ -1,21 +1,19 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 var (
-	keyBegin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----`) })
-	keyEnd   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----`) })
+	keyBegin = lazy.Regexp(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----`)
+	keyEnd   = lazy.Regexp(`-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----`)
 	// The end of a line of a key's body; the logger's prefix may stand before it.
-	keyBody = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[\s"'])([A-Za-z0-9+/]+={0,2})[\s"',]*$`) })
+	keyBody = lazy.Regexp(`(?:^|[\s"'])([A-Za-z0-9+/]+={0,2})[\s"',]*$`)
 	// A full line of PEM, which a clipped or sampled log can hold without the header.
-	strayBody = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:^\s*|\]: +)([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})$`)
-	})
-	hexDigest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]+$`) })
+	strayBody = lazy.Regexp(`(?:^\s*|\]: +)([A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})$`)
+	hexDigest = lazy.Regexp(`^[0-9a-f]+$`)
 )
 
 // fullKeyLine is the width of a PEM body; only the last line of a key is shorter.

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // Mask stands where a secret was.
@@ -115,8 +117,8 @@ var (
 		}
 		return compiled
 	})
-	secretWithin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^` + secretVariable + `$`) })
-	secretNamed  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(?:` + secretWords + `)$`) })
+	secretWithin = lazy.Regexp(`^` + secretVariable + `$`)
+	secretNamed  = lazy.Regexp(`(?i)(?:` + secretWords + `)$`)
 )
 
 // Text returns text with keys, tokens, passwords, private keys, proxy credentials and webhook addresses masked.

@@ -6,10 +6,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-var yamlErrorLine = pattern(`^yaml: line (\d+):`)
+var yamlErrorLine = lazy.Regexp(`^yaml: line (\d+):`)
 
 // readNodeConfig merges one NodeConfig over the earlier ones, as nodeadm does.
 // It walks the YAML tree because nodeadm matches keys by case and lets a

@@ -3,20 +3,21 @@ package userdata
 import (
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
 const powerShellValue = `("[^"]*"|'[^']*'|[^\s"'<]+)`
 
 var (
-	powerShellComment      = pattern(`(?s:<#.*?#>)|(?m:^\s*#.*$)`)
-	powerShellContinuation = pattern("`\\s*\\n")
-	powerShellAssignment   = pattern(`^\s*(?:\[\w+\]\s*)?\$(\w+)\s*=\s*(.*?)[\s;]*$`)
-	powerShellVariable     = pattern(`\$\{?[\w:]+\}?`)
-	powerShellParameter    = pattern(`\s(--?[\w-]+|@\w+)(?:[\s:]+("[^"]*"|'[^']*'|[^\s"'<@-][^\s<]*))?`)
-	powerShellLiteral      = pattern(`^` + powerShellValue + `$`)
-	powerShellRunsCode     = pattern(`(?i)\.(?:ps1|exe|bat|cmd)\b|\biex\b|Invoke-(?:Expression|Command)|(?m:^\s*[&.]\s)`)
-	windowsBootstrapCall   = pattern(`(?i)Start-EKSBootstrap|\s-EKSClusterName\b|&\s*\$EKSBootstrapScript`)
+	powerShellComment      = lazy.Regexp(`(?s:<#.*?#>)|(?m:^\s*#.*$)`)
+	powerShellContinuation = lazy.Regexp("`\\s*\\n")
+	powerShellAssignment   = lazy.Regexp(`^\s*(?:\[\w+\]\s*)?\$(\w+)\s*=\s*(.*?)[\s;]*$`)
+	powerShellVariable     = lazy.Regexp(`\$\{?[\w:]+\}?`)
+	powerShellParameter    = lazy.Regexp(`\s(--?[\w-]+|@\w+)(?:[\s:]+("[^"]*"|'[^']*'|[^\s"'<@-][^\s<]*))?`)
+	powerShellLiteral      = lazy.Regexp(`^` + powerShellValue + `$`)
+	powerShellRunsCode     = lazy.Regexp(`(?i)\.(?:ps1|exe|bat|cmd)\b|\biex\b|Invoke-(?:Expression|Command)|(?m:^\s*[&.]\s)`)
+	windowsBootstrapCall   = lazy.Regexp(`(?i)Start-EKSBootstrap|\s-EKSClusterName\b|&\s*\$EKSBootstrapScript`)
 )
 
 // powerShell finds the call of Start-EKSBootstrap.ps1. It resolves variables

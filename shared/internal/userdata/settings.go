@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -29,13 +30,13 @@ func override(setting *string, value string) {
 }
 
 var (
-	clusterName = pattern(`^[0-9A-Za-z][\w.-]{0,99}$`)
-	hostName    = pattern(`^[0-9A-Za-z][0-9A-Za-z.-]{0,252}$`)
-	ipFamily    = pattern(`^ipv[46]$`)
-	runtimeName = pattern(`^(?:containerd|dockerd)$`)
-	podCount    = pattern(`^\d{1,5}$`)
-	flagName    = pattern(`^[a-z][a-z0-9_-]{0,62}$`)
-	labelKey    = pattern(`^(?:[a-z0-9.-]{1,253}/)?[0-9A-Za-z][\w.-]{0,62}$`)
+	clusterName = lazy.Regexp(`^[0-9A-Za-z][\w.-]{0,99}$`)
+	hostName    = lazy.Regexp(`^[0-9A-Za-z][0-9A-Za-z.-]{0,252}$`)
+	ipFamily    = lazy.Regexp(`^ipv[46]$`)
+	runtimeName = lazy.Regexp(`^(?:containerd|dockerd)$`)
+	podCount    = lazy.Regexp(`^\d{1,5}$`)
+	flagName    = lazy.Regexp(`^[a-z][a-z0-9_-]{0,62}$`)
+	labelKey    = lazy.Regexp(`^(?:[a-z0-9.-]{1,253}/)?[0-9A-Za-z][\w.-]{0,62}$`)
 )
 
 // addKubeletFlags reads the kubelet's command line, split into words.

@@ -7,6 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -25,10 +26,10 @@ func newShell(p *parser) *shell {
 }
 
 var (
-	joinsCluster = pattern(`(?i)bootstrap|nodeadm|nodeconfig|kubelet|kubeadm`)
-	runsCode     = pattern(`^(?:(?:ba|da|z)?sh|source|\.|eval|su|xargs|make|docker|python[\d.]*|perl|ruby|ansible.*|chef.*|puppet|salt.*|cfn-init)$`)
-	systemPath   = pattern(`^(?:/usr)?/s?bin/|/cfn-signal$`)
-	otherShebang = pattern(`\A\s*#!.*\b(?:python|perl|ruby|node)`)
+	joinsCluster = lazy.Regexp(`(?i)bootstrap|nodeadm|nodeconfig|kubelet|kubeadm`)
+	runsCode     = lazy.Regexp(`^(?:(?:ba|da|z)?sh|source|\.|eval|su|xargs|make|docker|python[\d.]*|perl|ruby|ansible.*|chef.*|puppet|salt.*|cfn-init)$`)
+	systemPath   = lazy.Regexp(`^(?:/usr)?/s?bin/|/cfn-signal$`)
+	otherShebang = lazy.Regexp(`\A\s*#!.*\b(?:python|perl|ruby|node)`)
 )
 
 func (p *parser) script(text string, sh *shell) {

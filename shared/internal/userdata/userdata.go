@@ -11,10 +11,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -75,18 +74,14 @@ func (p *parser) enter(size int) bool {
 
 func (p *parser) leave() { p.depth-- }
 
-func pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
-
 var (
-	mimeHeader     = pattern(`(?i)\A\s*(?:[\w-]+:.*\n\s*)*content-type:\s*multipart/`)
-	powerShellTag  = pattern(`(?i)<powershell>|type:\s*powershell`)
-	nodeConfigKind = pattern(`(?m)^[\s{]*"?(?:apiVersion"?:\s*["']?node\.eks\.aws/|kind"?:\s*["']?NodeConfig\b)`)
-	tomlSettings   = pattern(`(?m)^\s*\[*\s*"?settings"?[.\]]`)
+	mimeHeader     = lazy.Regexp(`(?i)\A\s*(?:[\w-]+:.*\n\s*)*content-type:\s*multipart/`)
+	powerShellTag  = lazy.Regexp(`(?i)<powershell>|type:\s*powershell`)
+	nodeConfigKind = lazy.Regexp(`(?m)^[\s{]*"?(?:apiVersion"?:\s*["']?node\.eks\.aws/|kind"?:\s*["']?NodeConfig\b)`)
+	tomlSettings   = lazy.Regexp(`(?m)^\s*\[*\s*"?settings"?[.\]]`)
 	// placeholder matches a template's expression, or a value that someone has masked.
-	placeholder  = pattern(`[$%{]\{|\.\.\.|…|\*\*\*|(?i:redacted|xxxx)|[:=]\s*"?<[\w -]+>`)
-	proxySetting = pattern(`(?i)\bhttps?[_-]proxy\b`)
+	placeholder  = lazy.Regexp(`[$%{]\{|\.\.\.|…|\*\*\*|(?i:redacted|xxxx)|[:=]\s*"?<[\w -]+>`)
+	proxySetting = lazy.Regexp(`(?i)\bhttps?[_-]proxy\b`)
 )
 
 // document reads a whole user data document, or a MIME part of no telling type.
