@@ -1,58 +1,30 @@
-// Package check makes a pass over one cluster: it closes the watches that need no more thought, diagnoses a sample of
-// the rest, keeps the incidents up to date and pokes notify.
+// Package check is the Lambda handler that diagnoses one cluster at a time and keeps its incidents.
 package check
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/joinwatch/joinwatch/internal/deployment"
-	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
-	"github.com/joinwatch/joinwatch/shared/internal/metrics"
+	"github.com/joinwatch/joinwatch/shared/internal/pass"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/startup"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
-// staleAfter drops the pokes that piled up while check was not running. A newer one is behind them.
-const staleAfter = 2 * time.Minute
-
-// Dependencies are what a Handler works with. Metrics and Log may be nil. They and [New] serve this module alone:
-// other modules use [FromEnvironment].
-type Dependencies struct {
-	Config      *config.Config
-	Collector   *collect.Collector
-	Store       *store.Store
-	Bucket      store.Bucket
-	NotifyQueue queue.Sender
-	// CheckRole is the ARN of the role that reads the clusters, for the steps that grant it access.
-	CheckRole string
-	Metrics   *metrics.Recorder
-	Log       *slog.Logger
-	Now       func() time.Time
-}
-
 // Handler is the check function.
 type Handler struct {
-	deps Dependencies
+	work *pass.Handler
 }
 
-// New returns a Handler.
-func New(deps Dependencies) *Handler {
-	deps.Log = cmp.Or(deps.Log, slog.New(slog.DiscardHandler))
-	return &Handler{deps: deps}
-}
-
-// FromEnvironment returns the Handler of a deployed function.
+// FromEnvironment returns the Handler of a deployed function. It makes no call.
 func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
 	env, err := startup.Read(ctx, deployment.EnvBucket, deployment.EnvNotifyQueue)
 	if err != nil {
@@ -61,43 +33,22 @@ func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
 	if !env.Config.SSM {
 		env.Settings.Document = ""
 	}
-	// An endpoint given by hand has no host name for each bucket.
-	objects := s3.NewFromConfig(env.AWS, func(options *s3.Options) { options.UsePathStyle = options.BaseEndpoint != nil })
-	return New(Dependencies{
+	return &Handler{pass.New(pass.Dependencies{
 		Config: env.Config,
 		Collector: &collect.Collector{
 			Account: cloud.NewAccount(env.AWS), Connect: kube.IAMConnector(env.AWS), Document: env.Settings.Document, Now: time.Now,
 		},
 		Store:       env.Store,
-		Bucket:      store.S3Bucket{Client: objects, Name: env.Settings.Bucket},
+		Bucket:      store.S3Bucket{Client: store.NewS3Client(env.AWS), Name: env.Settings.Bucket},
 		NotifyQueue: queue.SQS{Client: sqs.NewFromConfig(env.AWS), URL: env.Settings.NotifyQueue},
 		CheckRole:   env.Settings.CheckRole,
 		Metrics:     env.Metrics,
 		Log:         log,
 		Now:         time.Now,
-	}), nil
+	})}, nil
 }
 
-// Handle makes a pass for each poke. It never asks for one to be delivered again: a poke that waits for its retry
-// holds back the cluster's later ones, and the next tick comes sooner.
+// Handle makes a pass for each of intake's pokes.
 func (h *Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	for _, record := range batch.Records {
-		poke, err := queue.ParsePoke(record.Body)
-		if err != nil {
-			h.deps.Log.WarnContext(ctx, "poke ignored", "message", record.MessageId, "error", err)
-			h.deps.Metrics.Count(deployment.BadMessages, 1)
-			continue
-		}
-		if age := h.deps.Now().Sub(poke.At); age > staleAfter {
-			h.deps.Log.WarnContext(ctx, "stale poke dropped", "cluster", poke.Cluster, "ageSeconds", int(age.Seconds()))
-			continue
-		}
-		if err := h.newPass(poke.Cluster).run(ctx); err != nil {
-			h.deps.Log.ErrorContext(ctx, "pass failed", "cluster", poke.Cluster, "error", err)
-		}
-	}
-	if err := h.deps.Metrics.Flush(h.deps.Now()); err != nil {
-		h.deps.Log.WarnContext(ctx, "metrics lost", "error", err)
-	}
-	return events.SQSEventResponse{}, nil
+	return h.work.Handle(ctx, batch)
 }

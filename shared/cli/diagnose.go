@@ -17,6 +17,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
+	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
 const s3Scheme = "s3://"
@@ -97,11 +98,7 @@ func (a *app) download(ctx context.Context, address string) (io.ReadCloser, erro
 		return nil, err
 	}
 	a.progress("Reading " + address)
-	client := s3.NewFromConfig(settings, func(options *s3.Options) {
-		options.UsePathStyle = options.BaseEndpoint != nil // an emulator has no host name for each bucket
-		options.DisableLogOutputChecksumValidationSkipped = true
-	})
-	object, err := client.GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key})
+	object, err := store.NewS3Client(settings).GetObject(ctx, &s3.GetObjectInput{Bucket: &bucket, Key: &key})
 	switch cloud.Code(err) {
 	case "NoSuchKey", "NoSuchBucket":
 		return nil, fmt.Errorf("%s does not exist; bundles expire after deployment.evidenceDays", address)

@@ -1,11 +1,9 @@
-// Package intake turns AWS events and the tick into watches, and pokes check for the clusters that need a pass.
+// Package intake is the Lambda handler that turns AWS events and the tick into watches.
 package intake
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
@@ -15,54 +13,25 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/joinwatch/joinwatch/internal/deployment"
-	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
-	"github.com/joinwatch/joinwatch/shared/internal/metrics"
+	"github.com/joinwatch/joinwatch/shared/internal/discovery"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
-	"github.com/joinwatch/joinwatch/shared/internal/redact"
 	"github.com/joinwatch/joinwatch/shared/internal/startup"
-	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
-
-// Dependencies are what a Handler works with. Metrics and Log may be nil. They and [New] serve this module alone:
-// other modules use [FromEnvironment].
-type Dependencies struct {
-	Config  *config.Config
-	Account cloud.Account
-	Store   *store.Store
-	// CheckQueue returns the queue of the check function in a VPC, or for "" of the one outside any.
-	CheckQueue func(vpcID string) queue.Sender
-	Metrics    *metrics.Recorder
-	Log        *slog.Logger
-	Now        func() time.Time
-}
 
 // Handler is the intake function.
 type Handler struct {
-	deps Dependencies
-
-	// What follows only saves calls while the process lives.
-	mu sync.Mutex
-	// foreignGroups holds the Auto Scaling groups that belong to no cluster, with when that was found.
-	foreignGroups map[string]time.Time
-	// listed holds the launch times of the recent instances that the last tick gave a watch.
-	listed map[string]time.Time
+	work *discovery.Handler
 }
 
-// New returns a Handler.
-func New(deps Dependencies) *Handler {
-	deps.Log = cmp.Or(deps.Log, slog.New(slog.DiscardHandler))
-	return &Handler{deps: deps, foreignGroups: map[string]time.Time{}}
-}
-
-// FromEnvironment returns the Handler of a deployed function.
+// FromEnvironment returns the Handler of a deployed function. It makes no call.
 func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
 	env, err := startup.Read(ctx, deployment.EnvCheckQueue)
 	if err != nil {
 		return nil, err
 	}
 	queues := sqs.NewFromConfig(env.AWS)
-	return New(Dependencies{
+	return &Handler{discovery.New(discovery.Dependencies{
 		Config: env.Config,
 		Account: cloud.Account{
 			Region: env.AWS.Region, EC2: ec2.NewFromConfig(env.AWS), EKS: eks.NewFromConfig(env.AWS), AutoScaling: autoscaling.NewFromConfig(env.AWS),
@@ -74,55 +43,10 @@ func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
 		Metrics: env.Metrics,
 		Log:     log,
 		Now:     time.Now,
-	}), nil
+	})}, nil
 }
 
-// Handle takes a batch of EventBridge events, and reports those that should be delivered again. An event that cannot
-// be read is logged and counted instead, and so is a failed tick: the next one is its retry.
+// Handle takes a batch of EventBridge events, and reports those that should be delivered again.
 func (h *Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-
-	byKind := map[eventKind][]event{}
-	for _, record := range batch.Records {
-		parsed, err := parseEvent(record.Body)
-		if err != nil {
-			h.deps.Log.WarnContext(ctx, "event ignored", "error", err, "body", excerpt(record.Body))
-			h.deps.Metrics.Count(deployment.BadMessages, 1)
-			continue
-		}
-		parsed.messageID = record.MessageId
-		byKind[parsed.kind] = append(byKind[parsed.kind], parsed)
-	}
-
-	var response events.SQSEventResponse
-	for _, step := range []struct {
-		kind   eventKind
-		handle func(context.Context, []event) error
-	}{{launchEvent, h.watchLaunches}, {addonEvent, h.watchAddons}} {
-		if len(byKind[step.kind]) == 0 {
-			continue
-		}
-		if err := step.handle(ctx, byKind[step.kind]); err != nil {
-			h.deps.Log.ErrorContext(ctx, "events will be retried", "count", len(byKind[step.kind]), "error", err)
-			for _, failed := range byKind[step.kind] {
-				response.BatchItemFailures = append(response.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: failed.messageID})
-			}
-		}
-	}
-	if ticks := byKind[tickEvent]; len(ticks) > 0 {
-		if err := h.tick(ctx, ticks); err != nil {
-			h.deps.Log.ErrorContext(ctx, "tick incomplete", "error", err)
-		}
-	}
-	if err := h.deps.Metrics.Flush(h.deps.Now()); err != nil {
-		h.deps.Log.WarnContext(ctx, "metrics lost", "error", err)
-	}
-	return response, nil
-}
-
-func excerpt(body string) string {
-	const limit = 2000
-	body = redact.Text(body)
-	return body[:min(len(body), limit)]
+	return h.work.Handle(ctx, batch)
 }

@@ -1,110 +1,41 @@
-// Package notify is the handler that brings each destination up to date on the incidents of a cluster.
-//
-// It compares, sends, and only then records, so a crash repeats a message and never loses one. It
-// asks for no redelivery: check pokes it again every minute for as long as a destination is behind.
+// Package notify is the Lambda handler that sends alerts to Slack, SNS and PagerDuty.
 package notify
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/joinwatch/joinwatch/internal/deployment"
-	"github.com/joinwatch/joinwatch/shared/config"
-	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
-	"github.com/joinwatch/joinwatch/shared/internal/incident"
-	"github.com/joinwatch/joinwatch/shared/internal/metrics"
-	"github.com/joinwatch/joinwatch/shared/internal/queue"
-	"github.com/joinwatch/joinwatch/shared/internal/store"
+	"github.com/joinwatch/joinwatch/shared/internal/dispatch"
+	"github.com/joinwatch/joinwatch/shared/internal/startup"
 )
 
-// Dependencies are what a Handler works with. Metrics may be nil. Their types are internal, so
-// other modules use [FromEnvironment].
-type Dependencies struct {
-	Config       *config.Config
-	Store        *store.Store
-	Destinations map[string]destination.Destination
-	Metrics      *metrics.Recorder
-	Log          *slog.Logger
-	Now          func() time.Time
-}
-
-// Handler answers the pokes of the notify queue.
+// Handler is the notify function.
 type Handler struct {
-	deps Dependencies
-
-	mu sync.Mutex
-	// heldUntil applies a destination's Retry-After to the other incidents that wait for it.
-	heldUntil map[string]time.Time
+	work *dispatch.Handler
 }
 
-// New returns a Handler.
-func New(deps Dependencies) *Handler {
-	return &Handler{deps: deps, heldUntil: map[string]time.Time{}}
+// FromEnvironment returns the Handler of a deployed function. It makes no call.
+func FromEnvironment(ctx context.Context, log *slog.Logger) (*Handler, error) {
+	env, err := startup.Read(ctx, deployment.EnvTopic)
+	if err != nil {
+		return nil, err
+	}
+	return &Handler{dispatch.New(dispatch.Dependencies{
+		Config:       env.Config,
+		Store:        env.Store,
+		Destinations: destination.All(env.Config, destination.NewServices(env.AWS, env.Settings.Topic)),
+		Metrics:      env.Metrics,
+		Log:          log,
+		Now:          time.Now,
+	})}, nil
 }
 
-// Handle serves the destinations of a batch side by side, so that a slow one delays no other.
+// Handle brings up to date each destination that check has poked it about.
 func (h *Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQSEventResponse, error) {
-	clustersByDestination := map[string][]string{}
-	for _, message := range batch.Records {
-		poke, err := queue.ParsePoke(message.Body)
-		if err == nil && h.deps.Destinations[poke.Destination] == nil {
-			err = fmt.Errorf("no destination is called %q", poke.Destination)
-		}
-		if err != nil {
-			h.deps.Log.WarnContext(ctx, "dropped a poke", "messageId", message.MessageId, "error", err)
-			h.deps.Metrics.Count(deployment.BadMessages, 1)
-			continue
-		}
-		clustersByDestination[poke.Destination] = append(clustersByDestination[poke.Destination], poke.Cluster)
-	}
-	serve := func(name string) {
-		for _, cluster := range clustersByDestination[name] {
-			if err := h.catchUp(ctx, name, cluster); err != nil {
-				h.deps.Log.ErrorContext(ctx, "a destination is still behind", "destination", name, "cluster", cluster, "error", err)
-			}
-		}
-	}
-	var served sync.WaitGroup
-	for name := range clustersByDestination {
-		if len(clustersByDestination) == 1 {
-			serve(name)
-		} else {
-			served.Go(func() { serve(name) })
-		}
-	}
-	served.Wait()
-	return events.SQSEventResponse{}, h.deps.Metrics.Flush(h.deps.Now())
-}
-
-func (h *Handler) catchUp(ctx context.Context, name, cluster string) error {
-	incidents, err := h.deps.Store.ActiveIncidents(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	mutes, err := h.deps.Store.Mutes(ctx)
-	if err != nil {
-		return err
-	}
-	var problems []error
-	for _, current := range incidents {
-		deliveries, err := h.deps.Store.Deliveries(ctx, current.ID)
-		if err != nil {
-			return errors.Join(append(problems, err)...)
-		}
-		last, now := deliveries[name], h.deps.Now()
-		news := incident.Behind(&current, name, last, h.deps.Config, mutes, now)
-		if news == incident.NoNews || now.Before(last.RetryAt) {
-			continue
-		}
-		last.Incident, last.Destination = current.ID, name
-		problems = append(problems, h.deliver(ctx, alert.Alert{Incident: current, News: news, AccountName: h.deps.Config.AccountName, At: now}, last))
-	}
-	return errors.Join(problems...)
+	return h.work.Handle(ctx, batch)
 }

@@ -18,6 +18,15 @@ type S3Client interface {
 	PutObject(context.Context, *s3.PutObjectInput, ...func(*s3.Options)) (*s3.PutObjectOutput, error)
 }
 
+// NewS3Client returns the client that writes and reads bundles.
+func NewS3Client(settings aws.Config) *s3.Client {
+	return s3.NewFromConfig(settings, func(options *s3.Options) {
+		// An endpoint given by hand has no host name for each bucket.
+		options.UsePathStyle = options.BaseEndpoint != nil
+		options.DisableLogOutputChecksumValidationSkipped = true
+	})
+}
+
 // S3Bucket is a [Bucket] in Amazon S3.
 type S3Bucket struct {
 	Client S3Client

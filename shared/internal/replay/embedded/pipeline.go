@@ -12,15 +12,15 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/joinwatch/joinwatch/shared/check"
 	"github.com/joinwatch/joinwatch/shared/config"
-	"github.com/joinwatch/joinwatch/shared/intake"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
+	"github.com/joinwatch/joinwatch/shared/internal/discovery"
+	"github.com/joinwatch/joinwatch/shared/internal/dispatch"
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
+	"github.com/joinwatch/joinwatch/shared/internal/pass"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
-	"github.com/joinwatch/joinwatch/shared/notify"
 )
 
 // The limits that the stack puts on the functions.
@@ -99,19 +99,19 @@ func New(deps Dependencies) *Pipeline {
 		return &function{name: name, queue: queue.NewMemory(now, visibility), batchSize: batchSize, coldStart: coldStart}
 	}
 	p.intake = newFunction(Intake, intakeBatch, func() handler {
-		return intake.New(intake.Dependencies{
+		return discovery.New(discovery.Dependencies{
 			Config: deps.Config, Account: deps.Collector.Account, Store: shared, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 			CheckQueue: func(string) queue.Sender { return deps.WrapQueue(p.check.queue) },
 		})
 	})
 	p.check = newFunction(Check, 1, func() handler {
-		return check.New(check.Dependencies{
+		return pass.New(pass.Dependencies{
 			Config: deps.Config, Collector: deps.Collector, Store: shared, Bucket: deps.Bucket, CheckRole: deps.CheckRole,
 			NotifyQueue: deps.WrapQueue(p.notify.queue), Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
 	})
 	p.notify = newFunction(Notify, 1, func() handler {
-		return notify.New(notify.Dependencies{
+		return dispatch.New(dispatch.Dependencies{
 			Config: deps.Config, Store: shared, Destinations: deps.Destinations, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
 	})

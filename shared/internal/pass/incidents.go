@@ -1,14 +1,12 @@
-package check
+package pass
 
 import (
 	"bytes"
 	"cmp"
 	"context"
 	"path"
-	"reflect"
 	"slices"
 
-	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
 	"github.com/joinwatch/joinwatch/shared/internal/watch"
@@ -139,27 +137,4 @@ func (p *pass) groupStates() map[string]incident.GroupState {
 		states[group] = state
 	}
 	return states
-}
-
-// saveIncidents writes the open incidents first, so that none is merged into one that a crash has lost.
-func (p *pass) saveIncidents(ctx context.Context) error {
-	for _, closed := range []bool{false, true} {
-		for _, t := range p.incidents {
-			if t.State.Closed() != closed || reflect.DeepEqual(t.Incident, t.stored) {
-				continue
-			}
-			if err := p.Store.SaveIncident(ctx, t.Incident); err != nil {
-				return err
-			}
-			if t.Revision == t.stored.Revision {
-				continue
-			}
-			p.Log.InfoContext(ctx, "incident "+string(t.Reason), "incident", t.ID, "state", t.State, "cause", t.Cause,
-				"severity", t.Severity, "failing", t.Failing, "bundle", t.Bundle)
-			if t.Reason == incident.Opened && t.Kind == incident.Failure {
-				p.Metrics.Duration(deployment.TimeToAlert, t.OpenedAt.Sub(t.Since))
-			}
-		}
-	}
-	return nil
 }

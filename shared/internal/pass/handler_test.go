@@ -1,4 +1,4 @@
-package check_test
+package pass_test
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
-	"github.com/joinwatch/joinwatch/shared/check"
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/bundle"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
@@ -22,6 +21,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
+	"github.com/joinwatch/joinwatch/shared/internal/pass"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -234,7 +234,7 @@ func TestATestAlertReachesEveryDestinationAndResolves(t *testing.T) {
 
 func TestStaleAndBadPokesMakeNoPass(t *testing.T) {
 	s := newStory(t, `{}`)
-	handler := check.New(check.Dependencies{Config: s.Dependencies.Config, Collector: s.Dependencies.Collector, Store: s.store, Now: s.Clock.Now})
+	handler := pass.New(pass.Dependencies{Config: s.Dependencies.Config, Collector: s.Dependencies.Collector, Store: s.store, Now: s.Clock.Now})
 	response, err := handler.Handle(t.Context(), events.SQSEvent{Records: []events.SQSMessage{
 		{Body: "not JSON"}, {Body: queue.PokeCheck("prod", s.Clock.Now().Add(-121*time.Second)).Body},
 	}})

@@ -1,4 +1,4 @@
-package check_test
+package pass_test
 
 import (
 	"testing"

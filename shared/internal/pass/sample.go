@@ -1,4 +1,4 @@
-package check
+package pass
 
 import (
 	"cmp"
@@ -18,10 +18,8 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/watch"
 )
 
-const (
-	// ssmWait is how long a pass waits for node logs. The next harvests those that come later.
-	ssmWait = 12 * time.Second
-)
+// ssmWait is how long a pass waits for node logs. The next harvests those that come later.
+const ssmWait = 12 * time.Second
 
 // sample is the evidence collected about one subject, and its diagnosis.
 type sample struct {

@@ -1,8 +1,7 @@
-package check
+package pass
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,16 +11,10 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
-	"github.com/joinwatch/joinwatch/shared/internal/watch"
 )
 
-const (
-	// blindLimit is how many passes in a row must fail to read the Nodes before that is announced.
-	blindLimit = 3
-	// accessInterval is how often access is measured for doctor; gapInterval, while Kubernetes refuses a read.
-	accessInterval = time.Hour
-	gapInterval    = watch.SweepInterval - time.Minute
-)
+// blindLimit is how many passes in a row must fail to read the Nodes before that is announced.
+const blindLimit = 3
 
 // noteBlindness opens the notice that the cluster cannot be seen, and resolves it when it can.
 func (p *pass) noteBlindness(ctx context.Context) error {
@@ -87,43 +80,4 @@ func sentence(text string) string {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	return strings.TrimSuffix(text, ".") + "."
-}
-
-// measureAccess finds out what the function can reach, now and then, and never at the cost of a diagnosis.
-func (p *pass) measureAccess(ctx context.Context) {
-	access := &p.status.Access
-	if p.view.blind() {
-		class := kube.Classify(p.view.nodesErr)
-		access.Reachable = class == kube.Unauthorized || class == kube.Forbidden
-		access.MeasuredAt = time.Time{}
-		return
-	}
-	access.Reachable = true
-	age := p.start.Sub(access.MeasuredAt)
-	diagnosing := slices.ContainsFunc(p.subjects, func(s *subject) bool { return s.sample != nil && !s.looksReady() })
-	if diagnosing || age < gapInterval || age < accessInterval && len(access.Refused) == 0 {
-		return
-	}
-	measured := p.reader.Access(ctx)
-	if !measured.Reachable {
-		return
-	}
-	*access = watch.Access{MeasuredAt: p.start, Reachable: true, Refused: measured.Refused}
-	if err := p.measureSSM(ctx, access); err != nil {
-		access.SSMProblem, _ = collect.Explain(err)
-	}
-}
-
-func (p *pass) measureSSM(ctx context.Context, access *watch.Access) error {
-	if p.Collector.Document == "" {
-		access.SSMProblem = "SSM is turned off"
-		return nil
-	}
-	instances, err := p.reader.Instances(ctx)
-	if err != nil {
-		return err
-	}
-	coverage, err := p.reader.SSMCoverage(ctx, instances)
-	access.Instances, access.SSMOnline = coverage.Eligible, coverage.Online
-	return err
 }

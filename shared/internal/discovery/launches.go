@@ -1,4 +1,4 @@
-package intake
+package discovery
 
 import (
 	"cmp"
@@ -100,59 +100,4 @@ func instanceWatch(instance resource.Instance, member cloud.Membership, now time
 		InstanceID: instance.InstanceID, Group: member.Group, AutoScalingGroup: member.AutoScalingGroup,
 		Launch: watch.LaunchOf(instance),
 	}
-}
-
-// watchAddons wakes check for the clusters that add-on events may be about. It takes their state from EKS.
-func (h *Handler) watchAddons(ctx context.Context, addons []event) error {
-	now := h.deps.Now()
-	var watches []watch.Watch
-	wake := func(cluster, addon string) {
-		watches = append(watches, watch.Watch{
-			Cluster: cluster, ID: watch.AddonID(addon), Kind: watch.Addon, Addon: addon, Since: now, SeenAt: now,
-		})
-	}
-	everywhere := false
-	for _, e := range addons {
-		if e.cluster != "" {
-			wake(e.cluster, e.addon)
-			continue
-		}
-		h.deps.Log.WarnContext(ctx, "add-on event names no add-on, so every cluster's are read", "body", excerpt(e.payload))
-		everywhere = true
-	}
-	if everywhere {
-		names, err := h.deps.Account.ClusterNames(ctx)
-		if err != nil {
-			return err
-		}
-		for _, name := range names {
-			wake(name, "")
-		}
-	}
-	return h.add(ctx, watches)
-}
-
-// add stores those watches whose cluster is watched.
-func (h *Handler) add(ctx context.Context, watches []watch.Watch) error {
-	if len(watches) == 0 {
-		return nil
-	}
-	known, err := h.knownClusters(ctx)
-	if err != nil {
-		return err
-	}
-	unknown := map[string]bool{}
-	for _, w := range watches {
-		if _, ok := known[w.Cluster]; !ok {
-			unknown[w.Cluster] = true
-		}
-	}
-	if err := h.learn(ctx, known, slices.Sorted(maps.Keys(unknown)), true); err != nil {
-		return err
-	}
-	created, err := h.deps.Store.AddWatches(ctx, slices.DeleteFunc(watches, func(w watch.Watch) bool { return !known.watches(w.Cluster) }))
-	if created > 0 {
-		h.deps.Log.InfoContext(ctx, "watches opened by events", "count", created)
-	}
-	return err
 }
