@@ -121,47 +121,6 @@ type Image struct {
 	CreationDate string
 }
 
-// ScalingActivity is an item of DescribeScalingActivities.
-type ScalingActivity struct {
-	ActivityID           string `json:"ActivityId"`
-	AutoScalingGroupName string
-	Description          string
-	Cause                string
-	StatusCode           string
-	StatusMessage        string    `json:",omitempty"`
-	StartTime            time.Time `json:",omitzero"`
-}
-
-// AutoScalingGroup is an item of DescribeAutoScalingGroups.
-type AutoScalingGroup struct {
-	Name                    string `json:"AutoScalingGroupName"`
-	DesiredCapacity         int
-	Instances               []GroupInstance
-	Tags                    Tags
-	WarmPoolConfiguration   *struct{ PoolState string } `json:",omitempty"` // nil without a warm pool
-	VPCZoneIdentifier       string                      // subnet IDs, with commas between them
-	LaunchConfigurationName string                      `json:",omitempty"`
-	LaunchTemplate          LaunchTemplateReference     `json:",omitzero"`
-	MixedInstancesPolicy    struct {
-		LaunchTemplate struct {
-			LaunchTemplateSpecification LaunchTemplateReference
-			Overrides                   []LaunchOverride
-		}
-	} `json:",omitzero"`
-}
-
-// LaunchOverride is one instance type of a mixed policy, with the template that it has in place of the group's, if any.
-type LaunchOverride struct {
-	InstanceType                string
-	LaunchTemplateSpecification LaunchTemplateReference `json:",omitzero"`
-}
-
-// GroupInstance is a member of an Auto Scaling group or of its warm pool.
-type GroupInstance struct {
-	InstanceID     string `json:"InstanceId"`
-	LifecycleState string // such as InService, Pending:Wait or Warmed:Stopped
-}
-
 // LaunchTemplateReference names a version of a launch template, by ID or by name.
 type LaunchTemplateReference struct {
 	ID      string `json:"LaunchTemplateId,omitempty"`

@@ -73,8 +73,9 @@ type RouteTable struct {
 	RouteTableID string `json:"RouteTableId"`
 	VPCID        string `json:"VpcId"`
 	Associations []struct {
-		Main     bool
-		SubnetID string `json:"SubnetId,omitempty"`
+		Main             bool
+		SubnetID         string                 `json:"SubnetId,omitempty"`
+		AssociationState struct{ State string } `json:",omitzero"` // a disassociated or failed one is still listed
 	}
 	Routes []Route
 }

@@ -142,8 +142,7 @@ func failure(report diagnosis.Report) Outcome {
 func launchInquiries(c *Cluster, groups []resource.AutoScalingGroup) []inquiry {
 	var inquiries []inquiry
 	for _, group := range groups {
-		inService := slices.DeleteFunc(slices.Clone(group.Instances), func(i resource.GroupInstance) bool { return i.LifecycleState != "InService" })
-		if len(inService) >= group.DesiredCapacity {
+		if group.Satisfied() {
 			continue
 		}
 		inquiries = append(inquiries, inquiry{
