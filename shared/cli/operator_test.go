@@ -22,7 +22,8 @@ type operator struct {
 
 func newOperator(t *testing.T) *operator {
 	o := &operator{t: t, now: alerttest.Opening().At, meanwhile: func() {}}
-	o.store = store.NewMemory(func() time.Time { return o.now })
+	now := func() time.Time { return o.now }
+	o.store = store.New(store.NewMemoryTable(now), now)
 	return o
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 	"github.com/joinwatch/joinwatch/shared/internal/suggest"
+	"github.com/joinwatch/joinwatch/shared/internal/watch"
 )
 
 // parallelPasses is the concurrency that the stack gives to check.
@@ -102,12 +103,7 @@ func (f *watchFlags) scope(ctx context.Context, a *app, cfg *config.Config, coll
 	if fatal := accountError(err, account.Region); fatal != nil {
 		return nil, fatal
 	}
-	for _, cluster := range cfg.Clusters {
-		if cluster.Endpoint != "" {
-			names = append(names, cluster.Name)
-		}
-	}
-	if len(names) == 0 {
+	if names = watch.WithConfigured(cfg, names); len(names) == 0 {
 		return nil, cmp.Or(err, fmt.Errorf("there is no cluster in %s; check --region and --profile", account.Region))
 	}
 	for _, name := range f.clusters {
@@ -121,7 +117,7 @@ func (f *watchFlags) scope(ctx context.Context, a *app, cfg *config.Config, coll
 	}
 	what := "the clusters that the configuration selects"
 	if len(cfg.Watch.Tags) == 0 {
-		names = slices.DeleteFunc(names, func(name string) bool { return !cfg.Watches(name, nil) })
+		names = slices.DeleteFunc(names, func(name string) bool { return !watch.Selects(cfg, name, nil) })
 		if what = strings.Join(names, ", "); what == "" {
 			return nil, fmt.Errorf("the configuration selects none of the clusters in %s; name one with --cluster", account.Region)
 		}

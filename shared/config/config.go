@@ -2,7 +2,10 @@
 // describes them.
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Config is the whole configuration. Start from Default, Parse or Load.
 type Config struct {
@@ -160,7 +163,7 @@ func blank() *Config {
 
 // complete adds the defaults that depend on what the file holds.
 func (c *Config) complete() {
-	if _, ok := c.Destination(TopicDestination); !ok {
+	if !slices.Contains(c.destinationNames(), TopicDestination) {
 		c.Destinations = append([]Destination{{Name: TopicDestination, SNS: &SNS{}}}, c.Destinations...)
 	}
 	for _, destination := range c.Destinations {

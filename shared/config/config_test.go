@@ -3,11 +3,13 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/joinwatch/joinwatch/internal/deployment"
 )
 
 const example = `
@@ -44,19 +46,21 @@ func TestAnEmptyFileGivesTheDefaults(t *testing.T) {
 			t.Errorf("%q: %s", text, diff)
 		}
 	}
-	if got := Default().Route("any", nil, "disk-full", "warning"); !cmp.Equal(got, []string{TopicDestination}) {
-		t.Errorf("default route = %v", got)
+	if got := Default().destinationNames(); !cmp.Equal(got, []string{TopicDestination}) {
+		t.Errorf("default destinations = %v", got)
 	}
 }
 
 func TestErrorsNameTheKeyAndTheReason(t *testing.T) {
 	for text, want := range map[string]string{
-		"destinaitns: []":                         `line 1: destinaitns: unknown key; did you mean "destinations"?`,
-		"clusters:\n- name: a\n  colour: red":     "line 3: clusters[0].colour: unknown key; the keys here are name,",
-		"deadlines: {default: 300}":               "deadlines.default: must be a duration with its unit",
-		"deadlines: {windows: 1s}":                "deadlines.windows: must be from 2m to 2h",
-		"watch: {names: prod}":                    "watch.names: must be a list",
-		"watch: {names: ['[a']}":                  "is not a name or a glob pattern",
+		"destinaitns: []":                     `line 1: destinaitns: unknown key; did you mean "destinations"?`,
+		"clusters:\n- name: a\n  colour: red": "line 3: clusters[0].colour: unknown key; the keys here are name,",
+		"deadlines: {default: 300}":           "deadlines.default: must be a duration with its unit",
+		"deadlines: {windows: 1s}":            "deadlines.windows: must be from 2m to 2h",
+		"watch: {names: prod}":                "watch.names: must be a list",
+		"watch: {names: ['[a']}":              "is not a name or a glob pattern",
+		"watch: {tags: {team: '[a'}}":         "watch.tags.team: is not a value or a glob pattern",
+		"deployment: {topicArn: 'arn:aws:sns:us-east-1:111122223333:a.fifo'}": "deployment.topicArn: must be a standard topic",
 		"ssm: maybe":                              "ssm: must be true or false",
 		"ssm: true\nssm: false":                   "already defined",
 		"ssm: true\n---\nshadow: true":            "a second YAML document",
@@ -94,51 +98,6 @@ func TestAPastedSecretIsRefusedAndNotRepeated(t *testing.T) {
 	}
 }
 
-func TestWatches(t *testing.T) {
-	config := parse(t, example)
-	owned := map[string]string{"owner": "team/platform/core"}
-	for name, want := range map[string]bool{"prod-a": true, "dev": true, "prod-old": false, "staging": false} {
-		if got := config.Watches(name, owned); got != want {
-			t.Errorf("Watches(%q) = %v", name, got)
-		}
-	}
-	if config.Watches("prod-a", nil) {
-		t.Error("a cluster without the tag is watched")
-	}
-}
-
-func TestRoute(t *testing.T) {
-	config := parse(t, example)
-	for _, test := range []struct{ cluster, group, cause, severity, want string }{
-		{"dev", "general", "cni-throttled", "critical", ""},
-		{"prod-a", "batch", "disk-full", "critical", "pager"},
-		{"prod-a", "general", "cni-throttled", "critical", "chat pager"},
-		{"prod-a", "batch", "cni-throttled", "warning", "topic"},
-	} {
-		if got := strings.Join(config.Route(test.cluster, []string{test.group}, test.cause, test.severity), " "); got != test.want {
-			t.Errorf("%+v: got %q", test, got)
-		}
-	}
-}
-
-func TestDeadline(t *testing.T) {
-	config := parse(t, example)
-	for _, test := range []struct {
-		cluster, group string
-		usual, want    time.Duration
-	}{
-		{"other", "general", config.Deadlines.Default, 5 * time.Minute},
-		{"prod-a", "general", config.Deadlines.Default, 8 * time.Minute},
-		{"prod-b", "general", config.Deadlines.Default, 3 * time.Minute},
-		{"prod-a", "windows", config.Deadlines.Windows, 12 * time.Minute},
-		{"prod-a", "gpu-large", config.Deadlines.Accelerated, 20 * time.Minute},
-	} {
-		if got := config.Deadline(test.cluster, test.group, test.usual); got != test.want {
-			t.Errorf("%+v: got %v", test, got)
-		}
-	}
-}
-
 func TestForKeepsOneTargetsClusters(t *testing.T) {
 	config := parse(t, example)
 	if there := config.For("012345678901", "eu-west-1"); there.AccountName != "billing" || len(there.Clusters) != 2 {
@@ -150,8 +109,8 @@ func TestForKeepsOneTargetsClusters(t *testing.T) {
 }
 
 func TestFromEnvironmentPrefersTheFile(t *testing.T) {
-	t.Setenv(fileVariable, "")
-	t.Setenv(inlineVariable, "accountName: inline")
+	t.Setenv(deployment.EnvConfigFile, "")
+	t.Setenv(deployment.EnvConfig, "accountName: inline")
 	if config, err := FromEnvironment(); err != nil || config.AccountName != "inline" {
 		t.Fatalf("inline: %+v, %v", config, err)
 	}
@@ -159,7 +118,7 @@ func TestFromEnvironmentPrefersTheFile(t *testing.T) {
 	if err := os.WriteFile(path, []byte("accountName: file"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	t.Setenv(fileVariable, path)
+	t.Setenv(deployment.EnvConfigFile, path)
 	if config, err := FromEnvironment(); err != nil || config.AccountName != "file" {
 		t.Fatalf("file: %+v, %v", config, err)
 	}
@@ -172,7 +131,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, ok := config.Destination(TopicDestination); !ok {
+		if !slices.Contains(config.destinationNames(), TopicDestination) {
 			t.Error("an accepted configuration has no topic")
 		}
 	})

@@ -10,22 +10,19 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
 
-const (
-	fileVariable   = "JOINWATCH_CONFIG_FILE"
-	inlineVariable = "JOINWATCH_CONFIG"
+	"github.com/joinwatch/joinwatch/internal/deployment"
 )
 
 // FromEnvironment reads the file named by JOINWATCH_CONFIG_FILE, or else the YAML held in
 // JOINWATCH_CONFIG. With neither it returns the defaults.
 func FromEnvironment() (*Config, error) {
-	if path := os.Getenv(fileVariable); path != "" {
+	if path := os.Getenv(deployment.EnvConfigFile); path != "" {
 		return Load(path)
 	}
-	config, err := Parse([]byte(os.Getenv(inlineVariable)))
+	config, err := Parse([]byte(os.Getenv(deployment.EnvConfig)))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", inlineVariable, err)
+		return nil, fmt.Errorf("%s: %w", deployment.EnvConfig, err)
 	}
 	return config, nil
 }

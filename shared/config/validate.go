@@ -5,8 +5,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/joinwatch/joinwatch/shared/internal/glob"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
 	"github.com/joinwatch/joinwatch/shared/internal/suggest"
 )
@@ -31,6 +32,9 @@ func (c *Config) validate() error {
 	var p problems
 	p.patterns("watch.names", c.Watch.Names)
 	p.patterns("watch.exclude", c.Watch.Exclude)
+	for _, tag := range slices.Sorted(maps.Keys(c.Watch.Tags)) {
+		p.require(glob.Valid(c.Watch.Tags[tag]), "watch.tags."+tag, "is not a value or a glob pattern")
+	}
 	p.deadline("deadlines.default", c.Deadlines.Default)
 	p.deadline("deadlines.accelerated", c.Deadlines.Accelerated)
 	p.deadline("deadlines.windows", c.Deadlines.Windows)
@@ -89,8 +93,7 @@ func (p *problems) destination(key string, destination Destination) {
 	kinds := 0
 	if sns := destination.SNS; sns != nil {
 		kinds++
-		p.arn(key+".sns.topicArn", "sns", sns.TopicARN)
-		p.require(!strings.HasSuffix(sns.TopicARN, ".fifo"), key+".sns.topicArn", "must be a standard topic, not a FIFO one")
+		p.topic(key+".sns.topicArn", sns.TopicARN)
 		p.oneOf(key+".sns.format", string(sns.Format), []string{string(FormatText), string(FormatJSON), string(FormatChat)})
 	}
 	if slack := destination.Slack; slack != nil {
@@ -133,8 +136,8 @@ func (p *problems) deployment(deployment Deployment) {
 		})
 		p.require(!twice, key, "is listed twice")
 	}
-	p.arn("deployment.topicArn", "sns", deployment.TopicARN)
-	p.arn("deployment.alarmTopicArn", "sns", deployment.AlarmTopicARN)
+	p.topic("deployment.topicArn", deployment.TopicARN)
+	p.topic("deployment.alarmTopicArn", deployment.AlarmTopicARN)
 	p.arn("deployment.kmsKeyArn", "kms", deployment.KMSKeyARN)
 	p.arn("deployment.permissionsBoundaryArn", "iam", deployment.PermissionsBoundaryARN)
 	for _, key := range deployment.SecretKMSKeyARNs {
@@ -147,8 +150,7 @@ func (p *problems) deployment(deployment Deployment) {
 
 func (p *problems) patterns(key string, patterns []string) {
 	for _, pattern := range patterns {
-		_, err := path.Match(pattern, "")
-		p.require(pattern != "" && err == nil, key, fmt.Sprintf("%q is not a name or a glob pattern", pattern))
+		p.require(pattern != "" && glob.Valid(pattern), key, fmt.Sprintf("%q is not a name or a glob pattern", pattern))
 	}
 }
 
@@ -159,7 +161,7 @@ func (p *problems) causes(key string, patterns []string) {
 		known = append(known, string(rule.ID))
 	}
 	for _, pattern := range patterns {
-		fitsOne := slices.ContainsFunc(known, func(id string) bool { return matches(pattern, id) })
+		fitsOne := slices.ContainsFunc(known, func(id string) bool { return glob.Match(pattern, id) })
 		p.require(fitsOne, key, fmt.Sprintf("%q fits no cause%s", pattern, suggest.Hint(pattern, known)))
 	}
 }
@@ -184,6 +186,12 @@ func (p *problems) arn(key, service, value string) {
 	p.require(value == "" || err == nil && parsed.Service == service, key, "must be an ARN of "+strings.ToUpper(service))
 }
 
+// topic refuses a FIFO topic, which takes no message without a group.
+func (p *problems) topic(key, value string) {
+	p.arn(key, "sns", value)
+	p.require(!strings.HasSuffix(value, ".fifo"), key, "must be a standard topic, not a FIFO one")
+}
+
 // secret never quotes the value, which may be the secret itself.
 func (p *problems) secret(key, value string) {
 	isReference := fits(`[\w/+=.@-]{1,512}|arn:[\w-]+:secretsmanager:[\w-]+:\d{12}:secret:[\w/+=.@-]+`, value)
@@ -196,4 +204,12 @@ func isRegion(value string) bool  { return fits(`[a-z]{2,4}(-[a-z]+)+-\d+`, valu
 
 func fits(expression, value string) bool {
 	return regexp.MustCompile("^(?:" + expression + ")$").MatchString(value)
+}
+
+func (c *Config) destinationNames() []string {
+	names := make([]string, len(c.Destinations))
+	for i, destination := range c.Destinations {
+		names[i] = destination.Name
+	}
+	return names
 }

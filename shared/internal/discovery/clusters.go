@@ -49,11 +49,7 @@ func (h *Handler) knownClusters(ctx context.Context) (clusters, error) {
 // discover brings known up to date with EKS and the configuration, as far as it can.
 func (h *Handler) discover(ctx context.Context, known clusters) error {
 	names, listErr := h.deps.Account.ClusterNames(ctx)
-	for _, cluster := range h.deps.Config.Clusters {
-		if cluster.Endpoint != "" && !slices.Contains(names, cluster.Name) {
-			names = append(names, cluster.Name)
-		}
-	}
+	names = watch.WithConfigured(h.deps.Config, names)
 	errs := []error{listErr}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if listErr == nil && !slices.Contains(names, name) {
@@ -67,7 +63,7 @@ func (h *Handler) discover(ctx context.Context, known clusters) error {
 		if len(h.deps.Config.Watch.Tags) > 0 {
 			return ok && h.deps.Now().Sub(cluster.DescribedAt) < tagMemory
 		}
-		return ok && cluster.Ignored != h.deps.Config.Watches(name, nil)
+		return ok && cluster.Ignored != watch.Selects(h.deps.Config, name, nil)
 	})
 	return errors.Join(append(errs, h.learn(ctx, known, stale, len(h.deps.Config.Watch.Tags) > 0))...)
 }
@@ -99,7 +95,7 @@ func (h *Handler) learn(ctx context.Context, known clusters, names []string, ask
 			}
 			continue
 		}
-		cluster, ignored := known[name], !h.deps.Config.Watches(name, tags[i])
+		cluster, ignored := known[name], !watch.Selects(h.deps.Config, name, tags[i])
 		if cluster.Name == "" || cluster.Ignored != ignored {
 			cluster = watch.Cluster{Name: name, Ignored: ignored, FoundAt: now}
 		}

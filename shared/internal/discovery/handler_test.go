@@ -52,7 +52,7 @@ func newRig(t *testing.T, yaml string) *rig {
 	r := &rig{t: t, clock: fake.NewClock(story.Start.Add(30 * time.Second))}
 	r.account = fake.New(story, r.clock.Now)
 	r.Handler = New(Dependencies{
-		Config: must(config.Parse(story.Config)), Account: r.account.Cloud(), Store: store.NewMemory(r.clock.Now),
+		Config: must(config.Parse(story.Config)), Account: r.account.Cloud(), Store: store.New(store.NewMemoryTable(r.clock.Now), r.clock.Now),
 		Metrics: metrics.NewRecorder(&r.measured, ""), Now: r.clock.Now,
 		CheckQueue: func(vpc string) queue.Sender {
 			return senderFunc(func(messages []queue.Message) {

@@ -65,20 +65,15 @@ func (h *Handler) Handle(ctx context.Context, batch events.SQSEvent) (events.SQS
 		}
 		clustersByDestination[poke.Destination] = append(clustersByDestination[poke.Destination], poke.Cluster)
 	}
-	serve := func(name string) {
-		for _, cluster := range clustersByDestination[name] {
-			if err := h.catchUp(ctx, name, cluster); err != nil {
-				h.deps.Log.ErrorContext(ctx, "a destination is still behind", "destination", name, "cluster", cluster, "error", err)
-			}
-		}
-	}
 	var served sync.WaitGroup
-	for name := range clustersByDestination {
-		if len(clustersByDestination) == 1 {
-			serve(name)
-		} else {
-			served.Go(func() { serve(name) })
-		}
+	for name, clusters := range clustersByDestination {
+		served.Go(func() {
+			for _, cluster := range clusters {
+				if err := h.catchUp(ctx, name, cluster); err != nil {
+					h.deps.Log.ErrorContext(ctx, "a destination is still behind", "destination", name, "cluster", cluster, "error", err)
+				}
+			}
+		})
 	}
 	served.Wait()
 	if err := h.deps.Metrics.Flush(h.deps.Now()); err != nil {

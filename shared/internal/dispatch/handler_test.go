@@ -57,7 +57,7 @@ func newRig(t *testing.T, yaml string) *rig {
 	}
 	r := &rig{t: t, now: alerttest.Opening().At, topic: &recorder{}, chat: &recorder{}}
 	now := func() time.Time { return r.now }
-	r.store = store.NewMemory(now)
+	r.store = store.New(store.NewMemoryTable(now), now)
 	r.handler = New(Dependencies{
 		Config: cfg, Store: r.store, Now: now,
 		Destinations: map[string]destination.Destination{"topic": r.topic, "chat": r.chat},

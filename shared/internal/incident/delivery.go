@@ -80,7 +80,7 @@ func Behind(i *Incident, destination string, last Delivery, cfg *config.Config, 
 		return NoNews
 	case heard:
 		return Update
-	case i.Kind != Test && !slices.Contains(cfg.Route(i.Cluster, i.GroupNames(), string(i.Cause), string(i.Severity)), destination):
+	case i.Kind != Test && !i.routedTo(destination, cfg.Routes):
 		return NoNews
 	case i.State == Merged:
 		return NoNews

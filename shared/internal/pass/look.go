@@ -50,7 +50,7 @@ func (p *pass) look(ctx context.Context) {
 	cluster, err := p.reader.Cluster(ctx)
 	v.cluster, v.nodesErr = cluster, err
 	v.gone = cloud.Classify(err) == cloud.NotFound || cluster.Status == "DELETING" ||
-		err == nil && !p.Config.Watches(p.cluster, cluster.Tags)
+		err == nil && !watch.Selects(p.Config, p.cluster, cluster.Tags)
 	if v.gone {
 		return
 	}

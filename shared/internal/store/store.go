@@ -30,9 +30,6 @@ func New(table Table, now func() time.Time) *Store {
 	return &Store{table: table, now: now}
 }
 
-// NewMemory returns an empty store within this process.
-func NewMemory(now func() time.Time) *Store { return New(NewMemoryTable(now), now) }
-
 func encode[T any](key Key, value T, expiresAt time.Time) (Item, error) {
 	data, err := json.Marshal(value)
 	if err == nil && len(data) > maxItemBytes {

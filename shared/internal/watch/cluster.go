@@ -1,9 +1,42 @@
 package watch
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/glob"
+)
 
 // SweepInterval is how often a cluster with no open work gets a pass.
 const SweepInterval = 5 * time.Minute
+
+// Selects reports whether the configuration has a cluster with this name and these tags watched. One that is not EKS
+// is watched because it is listed, unless it is excluded.
+func Selects(cfg *config.Config, name string, tags map[string]string) bool {
+	if glob.MatchAny(cfg.Watch.Exclude, name) {
+		return false
+	}
+	if cluster, _ := cfg.Cluster(name); cluster.Endpoint != "" {
+		return true
+	}
+	for key, pattern := range cfg.Watch.Tags {
+		if value, ok := tags[key]; !ok || !glob.Match(pattern, value) {
+			return false
+		}
+	}
+	return glob.Admits(cfg.Watch.Names, name)
+}
+
+// WithConfigured adds to the names of the EKS clusters those of the clusters that only the configuration knows.
+func WithConfigured(cfg *config.Config, names []string) []string {
+	for _, cluster := range cfg.Clusters {
+		if cluster.Endpoint != "" && !slices.Contains(names, cluster.Name) {
+			names = append(names, cluster.Name)
+		}
+	}
+	return names
+}
 
 // Cluster is what intake remembers of a cluster between ticks.
 type Cluster struct {

@@ -1,11 +1,13 @@
 package watch
 
 import (
+	"cmp"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/joinwatch/joinwatch/shared/config"
+	"github.com/joinwatch/joinwatch/shared/internal/glob"
 )
 
 // addonDeadline outlasts the rollout of an add-on and the draining of a node, during which EKS calls it degraded.
@@ -16,18 +18,30 @@ func (w *Watch) Deadline(cfg *config.Config) time.Time {
 	if w.Kind == Addon {
 		return w.Since.Add(addonDeadline)
 	}
-	usual := cfg.Deadlines.Default
-	if slowToBoot(w.Launch.Type) {
-		usual = max(usual, cfg.Deadlines.Accelerated)
-	}
-	if w.Launch.Windows {
-		usual = max(usual, cfg.Deadlines.Windows)
-	}
 	start := w.Since
 	if w.ReleasedAt.After(start) {
 		start = w.ReleasedAt
 	}
-	return start.Add(cfg.Deadline(w.Cluster, w.Group, usual))
+	return start.Add(w.allowance(cfg))
+}
+
+// allowance is the time that an instance has in which to work. A group's is exact. A cluster's replaces the default,
+// and never shortens what Windows and accelerated nodes need.
+func (w *Watch) allowance(cfg *config.Config) time.Duration {
+	cluster, _ := cfg.Cluster(w.Cluster)
+	for _, group := range cluster.Groups {
+		if glob.Match(group.Name, w.Group) {
+			return group.Deadline
+		}
+	}
+	allowed := cmp.Or(cluster.Deadline, cfg.Deadlines.Default)
+	if slowToBoot(w.Launch.Type) {
+		allowed = max(allowed, cfg.Deadlines.Accelerated)
+	}
+	if w.Launch.Windows {
+		allowed = max(allowed, cfg.Deadlines.Windows)
+	}
+	return allowed
 }
 
 // slowToBoot recognises metal sizes, and accelerated series by the letters before their generation.

@@ -39,6 +39,35 @@ func TestDeadline(t *testing.T) {
 	}
 }
 
+func TestAClustersDeadlineDoesNotHurryWindows(t *testing.T) {
+	cfg, err := config.Parse([]byte("{deadlines: {default: 12m}, clusters: [{name: quick, deadline: 3m}]}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for windows, want := range map[bool]time.Duration{false: 3 * time.Minute, true: 12 * time.Minute} {
+		w := Watch{Cluster: "quick", Since: launch, Launch: Launch{Windows: windows}}
+		if got := w.Deadline(cfg).Sub(launch); got != want {
+			t.Errorf("Windows %t: %v, want %v", windows, got, want)
+		}
+	}
+}
+
+func TestWhichClustersAreSelected(t *testing.T) {
+	cfg, err := config.Parse([]byte(`watch: {names: [prod-*, dev], exclude: [prod-old], tags: {owner: "team/*"}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	owned := map[string]string{"owner": "team/platform/core"}
+	for name, want := range map[string]bool{"prod-a": true, "dev": true, "prod-old": false, "staging": false} {
+		if got := Selects(cfg, name, owned); got != want {
+			t.Errorf("Selects(%q) = %v", name, got)
+		}
+	}
+	if Selects(cfg, "prod-a", nil) {
+		t.Error("a cluster without the tag is selected")
+	}
+}
+
 // Incidents store signatures, so a new release must compute the same ones.
 func TestSignature(t *testing.T) {
 	w := Watch{Kind: Instance, ID: "i-1", Group: "general", Launch: Launch{Zone: "us-east-1a", Image: "ami-1", PrivateDNSName: "a"}}
