@@ -132,6 +132,9 @@ func (s *Server) callLocked(r *http.Request) (ts, code string) {
 		if i < 0 {
 			return "", "message_not_found"
 		}
+		if r.FormValue("parse") != "none" {
+			s.refusals = append(s.refusals, "an edit leaves its text to be parsed for mentions")
+		}
 		posted := &s.messages[i]
 		posted.Text, posted.Blocks, posted.Edits = message.Text, message.Blocks, posted.Edits+1
 		return posted.TS, ""

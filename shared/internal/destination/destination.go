@@ -4,6 +4,7 @@ package destination
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"time"
@@ -86,4 +87,11 @@ func All(cfg *config.Config, s Services) map[string]Destination {
 		}
 	}
 	return all
+}
+
+// stableKey outlives a change of cause. The opening time tells apart incidents of the same number from another
+// deployment, or from `joinwatch watch`.
+func stableKey(a alert.Alert) string {
+	i := &a.Incident
+	return fmt.Sprintf("joinwatch/%s/%s/%s/%d", i.Account, i.Region, i.ID, i.OpenedAt.Unix())
 }

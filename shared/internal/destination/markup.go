@@ -10,9 +10,10 @@ import (
 
 // Sizes are counted in bytes, after escaping, so they hold however a service counts characters.
 const (
-	maxSectionSize = 3000
-	maxItemSize    = 1200
-	maxCodeSize    = 2900
+	maxSectionSize    = 3000
+	maxItemSize       = 1200
+	maxCodeSize       = 2900
+	maxFooterPartSize = 500
 )
 
 var slackEntities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
@@ -118,5 +119,3 @@ func footer(a alert.Alert) []string {
 	}
 	return kept
 }
-
-const maxFooterPartSize = 500

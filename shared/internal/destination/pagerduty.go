@@ -2,7 +2,6 @@ package destination
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -74,11 +73,4 @@ func (p *pagerDuty) Send(ctx context.Context, a alert.Alert, thread Thread) (Thr
 		event.RoutingKey = key
 		return post(ctx, p.http, "PagerDuty", p.url, event)
 	})
-}
-
-// stableKey outlives a change of cause. The opening time tells apart incidents of the same number from another
-// deployment, or from `joinwatch watch`.
-func stableKey(a alert.Alert) string {
-	i := &a.Incident
-	return fmt.Sprintf("joinwatch/%s/%s/%s/%d", i.Account, i.Region, i.ID, i.OpenedAt.Unix())
 }

@@ -63,3 +63,20 @@ func TestPagerDutyErrorsAreSortedAndHoldNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestPagerDutySaysWhyItRefused(t *testing.T) {
+	for answer, want := range map[string]string{
+		`{"status":"Unrecognized object","message":"Bad format","errors":["JSON parse error"]}`: " Bad format: JSON parse error",
+		`{"message":"No such key ` + routingKey + `"}`:                                          " No such key [secret]",
+		"Invalid routing key\n":    " Invalid routing key",
+		"<html>Bad request</html>": "",
+	} {
+		got := mustFail(t, openPagerDuty(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, answer)
+		}))
+		if want = "PagerDuty answered HTTP 400" + want; got.Reason != want {
+			t.Errorf("got %q, want %q", got.Reason, want)
+		}
+	}
+}

@@ -2,6 +2,8 @@ package destination
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -117,6 +119,23 @@ func TestSlackErrorsAreSortedAndHoldNoSecret(t *testing.T) {
 		got := mustFail(t, (&fakeAWS{secret: slacktest.Token}).open(t, botConfig, server.APIURL))
 		if got.Permanent != permanent || strings.Contains(got.Reason, slacktest.Token) {
 			t.Errorf("%s: %+v", code, got)
+		}
+	}
+}
+
+func TestOnlyAnAnswerThatNamesTheMessageIsASuccess(t *testing.T) {
+	for answer, want := range map[string]Error{
+		`{"ok":false}`: {Reason: "no usable answer from Slack: it names no message"},
+		`{"ok":false,"error":"missing_scope","needed":"chat:write"}`: {Reason: "Slack answered missing_scope: the token needs chat:write", Permanent: true},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer) }))
+		t.Cleanup(server.Close)
+		bot := (&fakeAWS{secret: slacktest.Token}).open(t, botConfig, server.URL)
+		for _, thread := range []Thread{{}, {Channel: "C1", Timestamp: "1.0"}} {
+			_, err := bot.Send(t.Context(), alerttest.Closing(incident.Resolved), thread)
+			if got, ok := errors.AsType[*Error](err); !ok || *got != want {
+				t.Errorf("%s in the thread %v: %v", answer, thread, err)
+			}
 		}
 	}
 }
