@@ -21,14 +21,11 @@ type checkOptions struct {
 	cluster  *clusterFlags
 	output   *format
 	instance string
-	document string
-	noSSM    bool
+	ssm      *ssmFlags
 	ssmWait  time.Duration
 }
 
-func newCheckCommand(a *app) *cobra.Command { return checkCommand(a, liveCollector) }
-
-func checkCommand(a *app, source collectorSource) *cobra.Command {
+func newCheckCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check --cluster NAME [--instance ID]",
 		Short: "Diagnose a live cluster, or one of its instances",
@@ -42,25 +39,20 @@ Exit status: 0 healthy, 1 something is failing or undetermined, 2 could not run.
   joinwatch check --cluster prod --kubeconfig ~/.kube/config --output json`,
 		Args: cobra.NoArgs,
 	}
-	options := checkOptions{cluster: addClusterFlags(command), output: outputFlag(command, reportFormats...)}
+	options := checkOptions{cluster: addClusterFlags(command), ssm: addSSMFlags(command), output: outputFlag(command, reportFormats...)}
 	flags := command.Flags()
 	flags.StringVar(&options.instance, "instance", "", "`ID` of the one instance to diagnose")
-	flags.StringVar(&options.document, "ssm-document", "", "`name` of joinwatch's SSM document (default: the deployment's, or "+ownDocument+")")
-	flags.BoolVar(&options.noSSM, "no-ssm", false, "send no command to any node")
 	flags.DurationVar(&options.ssmWait, "ssm-wait", time.Minute, "how long to wait for the nodes' logs")
-	command.MarkFlagsMutuallyExclusive("no-ssm", "ssm-document")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := options.validate(command.Flags().Changed("instance")); err != nil {
 			return err
 		}
 		ctx := command.Context()
-		live, err := options.cluster.open(ctx, a, source)
+		live, err := options.cluster.open(ctx, a)
 		if err != nil {
 			return err
 		}
-		if live.config.SSM && !options.noSSM {
-			live.collector.Document = a.ssmDocument(ctx, options.document)
-		}
+		live.collector.Document = options.ssm.document(ctx, a, live.config)
 		if options.instance != "" {
 			return a.checkInstance(ctx, live, options)
 		}

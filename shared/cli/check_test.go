@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/spf13/cobra"
 
 	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
@@ -55,11 +54,10 @@ func (l laptop) run(args ...string) (string, error) {
 	a := newApp(nil, &stdout, &stderr)
 	a.now = l.clock.Now
 	a.findDeployment = func(context.Context, *app, string) (deployed, error) { return deployed{}, errors.New("not deployed") }
-	source := func(context.Context, *app) (collect.Collector, error) {
+	a.newCollector = func(context.Context, *app) (collect.Collector, error) {
 		return collect.Collector{Account: l.aws, Connect: l.account.Connect, Now: l.clock.Now, Sleep: l.clock.Sleep}, nil
 	}
-	root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
-	root.AddCommand(checkCommand(a, source), preflightCommand(a, source), newDiagnoseCommand(a))
+	root := newRoot(a)
 	root.SetArgs(args)
 	err := root.ExecuteContext(l.t.Context())
 	return stdout.String(), err

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
 )
@@ -41,6 +39,7 @@ type app struct {
 	now            func() time.Time
 	sleep          func(context.Context, time.Duration) error
 	findDeployment func(ctx context.Context, a *app, stack string) (deployed, error)
+	newCollector   func(context.Context, *app) (collect.Collector, error)
 }
 
 // Run runs one command line, without the program's name, and returns its exit status.
@@ -49,7 +48,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	return &app{stdin: stdin, stdout: stdout, stderr: stderr, now: time.Now, sleep: collect.Sleep, findDeployment: findDeployment}
+	return &app{
+		stdin: stdin, stdout: stdout, stderr: stderr,
+		now: time.Now, sleep: collect.Sleep, findDeployment: findDeployment, newCollector: newCollector,
+	}
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
@@ -69,14 +71,6 @@ func (a *app) run(ctx context.Context, args []string) int {
 		fmt.Fprintln(a.stderr, "joinwatch:", report.Lines(withRemedy(err)))
 		return exitCouldNotRun
 	}
-}
-
-// withRemedy adds what to do about a failed AWS call, unless the error already says.
-func withRemedy(err error) string {
-	if call, ok := errors.AsType[*cloud.CallError](err); ok && !strings.Contains(err.Error(), call.Remedy()) {
-		return err.Error() + "; " + call.Remedy()
-	}
-	return err.Error()
 }
 
 func newRoot(a *app) *cobra.Command {
@@ -100,9 +94,11 @@ func newRoot(a *app) *cobra.Command {
 	flags.StringVar(&a.profile, "profile", "", "AWS profile (default: the AWS SDK's)")
 	flags.StringVar(&a.region, "region", "", "AWS region (default: the AWS SDK's)")
 	flags.StringVar(&a.configPath, "config", "", "configuration `file` (default: $JOINWATCH_CONFIG_FILE, or none)")
-	for _, newCommand := range commands() {
-		root.AddCommand(newCommand(a))
-	}
+	root.AddCommand(
+		newDiagnoseCommand(a), newCheckCommand(a), newPreflightCommand(a), newWatchCommand(a),
+		newRulesCommand(a), newExplainCommand(a), newReplayCommand(a),
+		newRBACCommand(a), newSSMDocumentCommand(a), newDoctorCommand(a), newIncidentsCommand(a), newMuteCommand(a),
+	)
 	return root
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -52,8 +51,7 @@ func findDeployment(ctx context.Context, a *app, name string) (deployed, error) 
 	stack := answer.Stacks[0]
 	output := func(key string) string {
 		for _, candidate := range stack.Outputs {
-			// In another app's stack, the CDK puts the construct's path and a hash around the name.
-			if strings.Contains(aws.ToString(candidate.OutputKey), key) {
+			if aws.ToString(candidate.OutputKey) == key {
 				return aws.ToString(candidate.OutputValue)
 			}
 		}
@@ -70,20 +68,4 @@ func findDeployment(ctx context.Context, a *app, name string) (deployed, error) 
 		checkRole: checkRole,
 		document:  output(deployment.OutputDocument),
 	}, nil
-}
-
-// ago rounds an age to what a person would say.
-func ago(then, now time.Time) string {
-	switch age := max(now.Sub(then), 0); {
-	case then.IsZero():
-		return "never"
-	case age < 2*time.Minute:
-		return fmt.Sprintf("%ds ago", int(age.Seconds()))
-	case age < 2*time.Hour:
-		return fmt.Sprintf("%dm ago", int(age.Minutes()))
-	case age < 48*time.Hour:
-		return fmt.Sprintf("%dh ago", int(age.Hours()))
-	default:
-		return fmt.Sprintf("%dd ago", int(age.Hours()/24))
-	}
 }

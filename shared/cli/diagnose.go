@@ -102,6 +102,9 @@ func (a *app) download(ctx context.Context, address string) (io.ReadCloser, erro
 	switch cloud.Code(err) {
 	case "NoSuchKey", "NoSuchBucket":
 		return nil, fmt.Errorf("%s does not exist; bundles expire after deployment.evidenceDays", address)
+	case "AccessDenied":
+		// S3 tells that an object is missing only to those who may list the bucket.
+		return nil, fmt.Errorf("%s has expired, or you may not read it; allow s3:GetObject, and s3:ListBucket to tell which", address)
 	case "PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException":
 		return nil, fmt.Errorf("%s is not in %s; pass the alert's region with --region", address, settings.Region)
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -54,7 +53,7 @@ func TestDiagnoseCannotRunOnBadInput(t *testing.T) {
 
 func TestDiagnoseReadsTheBundleOfAnAlert(t *testing.T) {
 	stored := bundle.Bundle{Logs: []bundle.Log{{Name: "ipamd.log", Source: resource.Found(deniedLine)}}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	atEndpoint(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/evidence/bundles/i-0abc.tar.gz":
 			if err := stored.WriteArchive(w); err != nil {
@@ -65,13 +64,11 @@ func TestDiagnoseReadsTheBundleOfAnAlert(t *testing.T) {
 		default:
 			http.Error(w, "<Error><Code>NoSuchKey</Code></Error>", http.StatusNotFound)
 		}
-	}))
-	defer server.Close()
-	pointAWSAt(t, server.URL)
+	})
 	o := newOperator(t)
 	o.expect("diagnose s3://evidence/bundles/i-0abc.tar.gz", 1, "cni-iam-permission-missing")
 	o.expect("diagnose s3://evidence/old", 2, "bundles expire")
-	o.expect("diagnose s3://evidence/denied", 2, "allow s3:GetObject")
+	o.expect("diagnose s3://evidence/denied", 2, "has expired, or", "allow s3:GetObject")
 }
 
 func TestAnInterruptEndsAWaitForInput(t *testing.T) {

@@ -53,7 +53,10 @@ Exit status: 0 healthy (perhaps with advice), 1 something needs mending, 2 could
 }
 
 func (a *app) printCheckup(result *doctor.Checkup) error {
-	state := map[bool]string{true: "healthy", false: "needs attention"}[result.Healthy]
+	state := "needs attention"
+	if result.Healthy {
+		state = "healthy"
+	}
 	fmt.Fprintf(a.stdout, "The deployment: %s. Last tick: %s.\n\n", state, ago(result.LastTick, a.now()))
 	rows := [][]string{{"CLUSTER", "API", "RBAC", "SSM", "LAST PASS", "INCIDENTS"}}
 	for _, cluster := range result.Clusters {
@@ -70,7 +73,10 @@ func (a *app) printCheckup(result *doctor.Checkup) error {
 		fmt.Fprintln(a.stdout, "The test alert reached", report.Line(name))
 	}
 	for _, gap := range result.Gaps {
-		label := map[bool]string{true: "Advice", false: "Problem"}[gap.Advice]
+		label := "Problem"
+		if gap.Advice {
+			label = "Advice"
+		}
 		table := a.terminal().Table([]report.Row{
 			{Label: label, Items: report.Paragraphs(report.Dotted(gap.Cluster, gap.Problem))},
 			{Label: report.LabelFix, Items: append(report.Paragraphs(gap.Fix), report.Commands(gap.Commands...)...)},

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -63,21 +65,38 @@ func TestAMuteThatWouldSilenceNothingIsRefused(t *testing.T) {
 }
 
 func TestAMissingStackSaysWhatToDo(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	atEndpoint(t, func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "<ErrorResponse><Error><Code>ValidationError</Code></Error></ErrorResponse>", http.StatusBadRequest)
-	}))
-	defer server.Close()
-	pointAWSAt(t, server.URL)
+	})
 	var stderr strings.Builder
 	if status := Run(t.Context(), []string{"incidents", "--region", "eu-west-3"}, nil, nil, &stderr); status != 2 || !strings.Contains(stderr.String(), `no stack "joinwatch" in eu-west-3`) {
 		t.Errorf("exit status %d: %s", status, &stderr)
 	}
 }
 
-func pointAWSAt(t *testing.T, url string) {
-	t.Setenv("AWS_ENDPOINT_URL", url)
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	t.Setenv("AWS_ACCESS_KEY_ID", "testing")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "testing")
-	t.Setenv("AWS_REGION", "us-east-1")
+func TestAnotherTableInTheSameStackIsLeftAlone(t *testing.T) {
+	tables := make(chan string, 1)
+	atEndpoint(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("Action") != "DescribeStacks" {
+			var query struct{ TableName string }
+			if err := json.NewDecoder(r.Body).Decode(&query); err != nil {
+				t.Error(err)
+			}
+			tables <- query.TableName
+			fmt.Fprint(w, "{}")
+			return
+		}
+		fmt.Fprint(w, `<DescribeStacksResponse><DescribeStacksResult><Stacks><member><Outputs>
+			<member><OutputKey>OrdersTableName</OutputKey><OutputValue>orders</OutputValue></member>
+			<member><OutputKey>TableName</OutputKey><OutputValue>state</OutputValue></member>
+			<member><OutputKey>CheckRoleArn</OutputKey><OutputValue>role</OutputValue></member>
+			</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>`)
+	})
+	var stderr strings.Builder
+	if status := Run(t.Context(), []string{"mute", "--stack", "platform"}, nil, io.Discard, &stderr); status != exitHealthy {
+		t.Fatalf("exit status %d: %s", status, &stderr)
+	}
+	if table := <-tables; table != "state" {
+		t.Errorf("it read the table %q", table)
+	}
 }

@@ -1,32 +1,25 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/spf13/cobra"
 
 	"github.com/joinwatch/joinwatch/shared/config"
-	"github.com/joinwatch/joinwatch/shared/internal/bundle"
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/kube"
 	"github.com/joinwatch/joinwatch/shared/internal/kube/kubeconfig"
-	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/suggest"
 )
 
-// collectorSource returns the collector of the account that a command reads.
-type collectorSource func(context.Context, *app) (collect.Collector, error)
-
-func liveCollector(ctx context.Context, a *app) (collect.Collector, error) {
+// newCollector returns the collector of the account that a command reads.
+func newCollector(ctx context.Context, a *app) (collect.Collector, error) {
 	settings, err := a.awsConfig(ctx)
 	if err != nil {
 		return collect.Collector{}, err
@@ -57,7 +50,7 @@ type liveCluster struct {
 }
 
 // open finds the cluster. It fails within seconds, and in one line, if there is no point in going on.
-func (f *clusterFlags) open(ctx context.Context, a *app, source collectorSource) (*liveCluster, error) {
+func (f *clusterFlags) open(ctx context.Context, a *app) (*liveCluster, error) {
 	if f.name == "" {
 		return nil, errors.New("name the cluster with --cluster")
 	}
@@ -75,7 +68,7 @@ func (f *clusterFlags) open(ctx context.Context, a *app, source collectorSource)
 			return nil, err
 		}
 	}
-	collector, err := source(ctx, a)
+	collector, err := a.newCollector(ctx, a)
 	if err != nil {
 		return nil, err
 	}
@@ -127,66 +120,4 @@ func configFor(ctx context.Context, account cloud.Account, cfg *config.Config) (
 		return nil, fatal
 	}
 	return cfg.For(caller.AccountID, account.Region), nil
-}
-
-// callError words the failure of a call that a command cannot do without.
-func callError(action string, err error, region string) error {
-	failed := cloud.Failed(action, err)
-	return cmp.Or(accountError(failed, region), failed)
-}
-
-// accountError words the errors that every call would meet. It returns nil for any other.
-func accountError(err error, region string) error {
-	switch cloud.Classify(err) {
-	case cloud.NoCredentials:
-		return errors.New("no usable AWS credentials were found; pass --profile, or run aws configure or aws sso login")
-	case cloud.SSOExpired:
-		return errors.New("the AWS SSO session has expired or was never started; run aws sso login")
-	case cloud.CredentialsRejected:
-		return fmt.Errorf("AWS rejected the credentials (%s); renew them, and check that the account has %s enabled", cloud.Code(err), region)
-	case cloud.Unreachable, cloud.TimedOut:
-		return fmt.Errorf("cannot reach AWS in the region %q (%s); check --region, the network and any AWS_ENDPOINT_URL", region, err.Error())
-	default:
-		return nil
-	}
-}
-
-// saveEach writes each bundle into a folder of its own under --save.
-func (f *clusterFlags) saveEach(a *app, bundles []*bundle.Bundle) error {
-	if f.save == "" {
-		return nil
-	}
-	if len(bundles) == 0 {
-		a.progress("Nothing is failing, so there is no evidence to save")
-	}
-	for _, collected := range bundles {
-		if err := saveBundle(a, collected, filepath.Join(f.save, folderName(collected))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func saveBundle(a *app, collected *bundle.Bundle, folder string) error {
-	if err := collected.WriteFolder(folder); err != nil {
-		return fmt.Errorf("save the evidence: %w", err)
-	}
-	a.progress("Saved the evidence in " + folder)
-	return nil
-}
-
-// folderName keeps to one harmless path element, since a group may be named anything.
-func folderName(collected *bundle.Bundle) string {
-	subject := collected.Subject
-	name := subject.InstanceID
-	switch subject.Kind {
-	case resource.SubjectAddon:
-		name = "addon-" + subject.Addon
-	case resource.SubjectLaunch:
-		name = "launch-" + subject.Group
-	case resource.SubjectTemplate:
-		name = collected.Snapshot.Instance.Value.SubnetID
-	default:
-	}
-	return url.QueryEscape(name)
 }

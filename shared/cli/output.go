@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -82,4 +84,59 @@ func (a *app) terminal() report.Terminal {
 	}
 	width, _, _ := term.GetSize(int(file.Fd())) // without a size, the default width will do
 	return report.Terminal{Width: width, Colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// ago rounds an age to what a person would say.
+func ago(then, now time.Time) string {
+	switch age := max(now.Sub(then), 0); {
+	case then.IsZero():
+		return "never"
+	case age < 2*time.Minute:
+		return fmt.Sprintf("%ds ago", int(age.Seconds()))
+	case age < 2*time.Hour:
+		return fmt.Sprintf("%dm ago", int(age.Minutes()))
+	case age < 48*time.Hour:
+		return fmt.Sprintf("%dh ago", int(age.Hours()))
+	default:
+		return fmt.Sprintf("%dd ago", int(age.Hours()/24))
+	}
+}
+
+// writeRows writes a table after a blank line, unless it has only its heading.
+func writeRows(summary *strings.Builder, rows [][]string) error {
+	if len(rows) == 1 {
+		return nil
+	}
+	summary.WriteString("\n")
+	return report.Columns(summary, rows)
+}
+
+// printWithReports prints a summary, and then one report for each distinct failure.
+func (a *app) printWithReports(summary string, reports []diagnosis.Report, output format) error {
+	if output == formatMarkdown {
+		// An indented block has no fence for a name to close.
+		summary = "    " + strings.ReplaceAll(strings.TrimSuffix(summary, "\n"), "\n", "\n    ") + "\n"
+	}
+	if _, err := fmt.Fprint(a.stdout, summary); err != nil {
+		return err
+	}
+	printed := map[string]bool{}
+	for _, result := range reports {
+		failure := report.Dotted(report.Headline(result), result.Subject.Group, result.Subject.Addon)
+		if result.Cause != nil {
+			failure += strings.Join(result.Cause.Fix.Commands, "\n")
+		}
+		if result.Subject.InstanceID != "" {
+			failure = strings.ReplaceAll(failure, result.Subject.InstanceID, "")
+		}
+		if printed[failure] {
+			continue
+		}
+		printed[failure] = true
+		fmt.Fprintln(a.stdout)
+		if err := a.printReport(result, output); err != nil && !errors.Is(err, errUnhealthy) {
+			return err
+		}
+	}
+	return nil
 }

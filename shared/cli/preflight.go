@@ -17,9 +17,7 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/survey"
 )
 
-func newPreflightCommand(a *app) *cobra.Command { return preflightCommand(a, liveCollector) }
-
-func preflightCommand(a *app, source collectorSource) *cobra.Command {
+func newPreflightCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "preflight --cluster NAME (--nodegroup NAME | --auto-scaling-group NAME | --launch-template ID)",
 		Short: "Tell whether a node launched now would join",
@@ -53,7 +51,7 @@ Exit status: 0 nothing stands in the way, 1 a node would fail or too little coul
 			template.ID, template.Name = template.Name, ""
 		}
 		ctx := command.Context()
-		live, err := cluster.open(ctx, a, source)
+		live, err := cluster.open(ctx, a)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/joinwatch/joinwatch/internal/deployment"
+	"github.com/joinwatch/joinwatch/shared/internal/report"
 )
 
 // clusterAccess is everything that lets joinwatch read a cluster.
@@ -44,7 +44,7 @@ comment. The manifest reads no Secret and writes nothing. The command uses no ne
 			return err
 		}
 		if *output == formatJSON {
-			return json.NewEncoder(a.stdout).Encode(access)
+			return report.JSON(a.stdout, access)
 		}
 		_, err = fmt.Fprint(a.stdout, access.commentedManifest())
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/internal/nodelogs"
+	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
 )
 
@@ -35,9 +36,27 @@ one, create it once in each account and region, and check and watch will use it.
 	}
 }
 
-// ssmDocument returns the name of the document to send: the one chosen, the deployment's, or else ownDocument.
-func (a *app) ssmDocument(ctx context.Context, chosen string) string {
-	if name := cmp.Or(chosen, os.Getenv(deployment.EnvDocument)); name != "" {
+// ssmFlags are the flags of the commands that read nodes' logs.
+type ssmFlags struct {
+	chosen string
+	off    bool
+}
+
+func addSSMFlags(command *cobra.Command) *ssmFlags {
+	f := &ssmFlags{}
+	command.Flags().StringVar(&f.chosen, "ssm-document", "", "`name` of joinwatch's SSM document (default: the deployment's, or "+ownDocument+")")
+	command.Flags().BoolVar(&f.off, "no-ssm", false, "send no command to any node")
+	command.MarkFlagsMutuallyExclusive("no-ssm", "ssm-document")
+	return f
+}
+
+// document returns the name of the document to send: the one chosen, the deployment's, or else ownDocument. It is
+// empty when SSM is turned off.
+func (f *ssmFlags) document(ctx context.Context, a *app, cfg *config.Config) string {
+	if f.off || !cfg.SSM {
+		return ""
+	}
+	if name := cmp.Or(f.chosen, os.Getenv(deployment.EnvDocument)); name != "" {
 		return name
 	}
 	found, _ := a.findDeployment(ctx, a, deployment.StackName) // Nothing needs to be deployed.

@@ -27,14 +27,12 @@ const parallelPasses = 5
 
 type watchFlags struct {
 	*pipelineFlags
-	clusters    []string
-	send, noSSM bool
-	document    string
+	clusters []string
+	send     bool
+	ssm      *ssmFlags
 }
 
-func newWatchCommand(a *app) *cobra.Command { return watchCommand(a, liveCollector) }
-
-func watchCommand(a *app, source collectorSource) *cobra.Command {
+func newWatchCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "watch",
 		Short: "Watch the account from this machine, with nothing deployed, and print its alerts",
@@ -46,31 +44,27 @@ It receives no events, so it misses a launch that fails before there is an insta
   joinwatch watch --config joinwatch.yaml --send`,
 		Args: cobra.NoArgs,
 	}
-	f := &watchFlags{pipelineFlags: newPipelineFlags(command)}
+	f := &watchFlags{pipelineFlags: newPipelineFlags(command), ssm: addSSMFlags(command)}
 	flags := command.Flags()
 	flags.StringSliceVar(&f.clusters, "cluster", nil, "watch only this cluster; may be repeated (default: as configured)")
 	flags.BoolVar(&f.send, "send", false, "follow the configured routes, and send to the destinations too")
-	flags.BoolVar(&f.noSSM, "no-ssm", false, "read no logs from nodes")
-	flags.StringVar(&f.document, "ssm-document", "", "`name` of joinwatch's SSM document (default: the deployment's, or "+ownDocument+")")
-	command.RunE = func(command *cobra.Command, _ []string) error { return f.run(command.Context(), a, source) }
+	command.RunE = func(command *cobra.Command, _ []string) error { return f.run(command.Context(), a) }
 	return command
 }
 
-func (f *watchFlags) run(ctx context.Context, a *app, source collectorSource) error {
+func (f *watchFlags) run(ctx context.Context, a *app) error {
 	cfg, err := a.config()
 	if err != nil {
 		return err
 	}
-	collector, err := source(ctx, a)
+	collector, err := a.newCollector(ctx, a)
 	if err != nil {
 		return err
 	}
 	if cfg, err = f.scope(ctx, a, cfg, collector); err != nil {
 		return err
 	}
-	if cfg.SSM && !f.noSSM {
-		collector.Document = a.ssmDocument(ctx, f.document)
-	}
+	collector.Document = f.ssm.document(ctx, a, cfg)
 	// Output that cannot be written ends the command, as in any other.
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

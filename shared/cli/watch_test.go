@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -37,12 +36,14 @@ func watchScenario(t *testing.T, document, configuration string, stdout io.Write
 		return ctx.Err()
 	}
 	var diagnostics strings.Builder
-	command := watchCommand(newApp(nil, stdout, &diagnostics), func(context.Context, *app) (collect.Collector, error) {
+	a := newApp(nil, stdout, &diagnostics)
+	a.newCollector = func(context.Context, *app) (collect.Collector, error) {
 		return collect.Collector{Account: account.Cloud(), Connect: account.Connect, Now: clock.Now, Sleep: clock.Sleep}, nil
-	})
-	command.SilenceErrors, command.SilenceUsage = true, true
-	command.SetArgs(append(args, "--ssm-document", "logs"))
-	err = command.ExecuteContext(ctx)
+	}
+	a.findDeployment = func(context.Context, *app, string) (deployed, error) { return deployed{document: "logs"}, nil }
+	root := newRoot(a)
+	root.SetArgs(append([]string{"watch"}, args...))
+	err = root.ExecuteContext(ctx)
 	return diagnostics.String(), err
 }
 
@@ -59,19 +60,13 @@ func TestWatchPrintsEachAlertOnceAndStopsCleanly(t *testing.T) {
 
 func TestWatchSendsOnlyWhenAsked(t *testing.T) {
 	var published atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	atEndpoint(t, func(w http.ResponseWriter, _ *http.Request) {
 		if published.Add(1) == 1 {
 			w.WriteHeader(http.StatusInternalServerError)
 			return
 		}
 		_, _ = io.WriteString(w, "<PublishResponse><PublishResult><MessageId>1</MessageId></PublishResult></PublishResponse>")
-	}))
-	defer server.Close()
-	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": server.URL, "AWS_REGION": "us-east-1", "AWS_MAX_ATTEMPTS": "1", "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing",
-	} {
-		t.Setenv(name, value)
-	}
+	})
 	const configuration = "destinations: [{name: mail, sns: {topicArn: 'arn:aws:sns:us-east-1:111122223333:mail'}}]"
 	for _, test := range []struct {
 		args     []string

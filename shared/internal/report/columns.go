@@ -6,7 +6,7 @@ import (
 	"text/tabwriter"
 )
 
-// Columns prints untrusted cells as an aligned table, whose first row is its heading.
+// Columns prints untrusted cells as an aligned table.
 func Columns(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
