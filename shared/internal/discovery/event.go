@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 type eventKind int
@@ -102,10 +102,8 @@ func parseLaunch(e envelope) (event, error) {
 	return launch, nil
 }
 
-var addonARN = sync.OnceValue(func() *regexp.Regexp {
-	// JSON may write a slash with a backslash before it.
-	return regexp.MustCompile(`arn:[a-z-]+:eks:[a-z0-9-]+:\d{12}:addon\\?/([\w-]{1,100})\\?/([\w.-]{1,100})`)
-})
+// JSON may write a slash with a backslash before it.
+var addonARN = lazy.Regexp(`arn:[a-z-]+:eks:[a-z0-9-]+:\d{12}:addon\\?/([\w-]{1,100})\\?/([\w.-]{1,100})`)
 
 // parseAddon assumes nothing of the payload, which AWS does not document: an add-on's ARN may be anywhere, or nowhere.
 func parseAddon(e envelope, body string) event {

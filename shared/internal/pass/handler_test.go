@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
-	"github.com/joinwatch/joinwatch/shared/internal/bundle"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
@@ -51,7 +50,7 @@ func TestTheStoredBundleReproducesTheAlert(t *testing.T) {
 	s.runTo(6)
 	s.expect("2m jw-1 open cni-iam-permission-missing critical 3")
 	sent := s.Notifications()[0].Incident
-	again := diagnosis.Diagnose(evidence.FromBundle(must(bundle.ReadArchive(strings.NewReader(stored[sent.Bundle]))), rules.Phrases()))
+	again := diagnosis.Diagnose(must(evidence.Read([]string{"-"}, strings.NewReader(stored[sent.Bundle]), rules.Phrases())))
 	if incident.CauseOf(again) != sent.Cause || len(stored) != 1 {
 		t.Errorf("%d bundles, of which the alert's gives %s", len(stored), incident.CauseOf(again))
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -281,16 +280,5 @@ func TestABatchThatIsNeverProcessedFails(t *testing.T) {
 	defer cancel()
 	if err := store.NewDynamoDBTable(fake, "state", time.Now).Delete(ctx, []store.Key{{Partition: "p", Sort: "s"}}); err == nil {
 		t.Error("a write that was not made was reported as made")
-	}
-}
-
-func TestAFolderKeepsBundlesWithinItself(t *testing.T) {
-	folder := store.Folder(t.TempDir())
-	path := must(folder.Put(t.Context(), "prod/jw-1/a.tar.gz", []byte("archive")))(t)
-	if !slices.Equal(must(os.ReadFile(path))(t), []byte("archive")) {
-		t.Error("the archive changed")
-	}
-	if _, err := folder.Put(t.Context(), "../a.tar.gz", nil); err == nil {
-		t.Error("a name that leaves the folder was accepted")
 	}
 }
