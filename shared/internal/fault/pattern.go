@@ -3,7 +3,8 @@ package fault
 import (
 	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // longestMatch bounds the text that one attempt to match can read, which keeps a scan linear.
@@ -22,7 +23,7 @@ type match struct {
 }
 
 func anchored(expression string, openings ...string) anchoredPattern {
-	return anchoredPattern{lazy(`^(?:` + expression + `)`), openings}
+	return anchoredPattern{lazy.Regexp(`^(?:` + expression + `)`), openings}
 }
 
 // findAll returns the matches, in order for each opening word.
@@ -52,8 +53,4 @@ func (p anchoredPattern) findLast(text string) []string {
 		}
 	}
 	return last.groups
-}
-
-func lazy(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

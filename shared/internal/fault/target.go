@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/netip"
 	"strings"
+
+	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 )
 
 // A Target is something that a node calls.
@@ -40,7 +42,7 @@ var (
 	url = anchored(`https?://(\[[0-9a-f:.]+\]|[^/:"',\[]*)(?::(\d+))?(/[^"',:?]{0,16}\??)?`, "http")
 	// The resolver's address follows the name, and squeezing has joined them.
 	lookup         = anchored(`lookup([a-z0-9][a-z0-9_*<>-]*\.[a-z0-9._*<>-]*)`, "lookup")
-	resolverSuffix = lazy(`on[0-9.x*]*$`)
+	resolverSuffix = lazy.Regexp(`on[0-9.x*]*$`)
 	// An address with no URL: Go's net package, and kubectl.
 	bareAddress = anchored(`(?:dialtcp[46]?|connectiontotheserver)(\[[0-9a-f:.]+\]|[a-z0-9.*<>-]+):(\d+)`, "dialtcp", "connectiontotheserver")
 	// An AWS host name with no scheme, as in an image reference or from curl.
@@ -49,7 +51,7 @@ var (
 	// The SDK for Go v2, and its retry log.
 	sdkService = anchored(`(?:operationerror|retryingrequest)(ec2imds|ec2|sts|ecr|eksauth|eks|s3|ssm)[:/]`, "operationerror", "retryingrequest")
 	// An address that a person has masked.
-	placeholder = lazy(`^(?:[0-9x*.]*[x*][0-9x*.]*|<.*>|redacted)$`)
+	placeholder = lazy.Regexp(`^(?:[0-9x*.]*[x*][0-9x*.]*|<.*>|redacted)$`)
 )
 
 // hints name a target in prose.

@@ -14,6 +14,115 @@ import (
 // event, a pod's condition or an add-on's health.
 var notScheduled = Sign{Any: []string{"nodes are available", "no nodes available to schedule pods"}}
 
+var (
+	taintKey     = pattern(`taints?\{([\w./-]+)`)
+	unreadyTaint = pattern(`^node\.kubernetes\.io/(?:not-ready|unreachable|network-unavailable)$`)
+)
+
+// waitingForNode shows that a new node was asked for, so that what keeps a pod off the old ones is
+// only the reason for the launch. Karpenter's and cluster-autoscaler's events; EKS node group health.
+var waitingForNode = Sign{Any: []string{
+	"Pod should schedule on", "pod triggered scale-up", "Node not registered with cluster", "NodeCreationFailure",
+}}
+
+var scheduled = []string{"Successfully assigned"}
+
+// addonSchedulingRules say why an add-on's pods have no node.
+var addonSchedulingRules = []*Rule{
+	addonFault(Rule{
+		ID:    "addon-no-ready-nodes",
+		Title: "the cluster has no Ready node to run the add-on",
+		Explanation: "The add-on is sound, and has nowhere to run. That is normal until a new cluster's first nodes join; " +
+			"otherwise the fault to find is why they do not.",
+		Link:      "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html#worker-node-fail",
+		Reads:     []Sign{notScheduled, waitingForNode},
+		ClearedBy: scheduled,
+		Transient: true,
+		NodeBlame: NodesAtFault,
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if counts, live := e.NodeCounts.Whole(); live && e.Subject.Kind == resource.SubjectAddon {
+				if counts.Ready > 0 || !slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return !p.Ready() }) && lastVerdict(e, noNodes) == nil {
+					return nil
+				}
+				return observed(fmt.Sprintf("None of the cluster's %d nodes is Ready.", counts.Total), Facts{},
+					cite(e.NodeCounts.Origin, fmt.Sprintf("total: %d, ready: 0", counts.Total)))
+			}
+			nodes, listed := e.Nodes.Get()
+			if verdict := lastVerdict(e, noNodes); verdict != nil && len(nodes) == 0 && e.Node.Value.Metadata.Name == "" {
+				return []Finding{seen(Confirmed, verdict)}
+			}
+			// In anything but an add-on's own health, nodes that are not Ready are the question and not the answer.
+			if verdict := lastVerdict(e, unreadyNodes); verdict != nil && aboutAddon(verdict) {
+				return []Finding{seen(Confirmed, verdict)}
+			}
+			if degraded := addonDegraded.last(e); degraded != nil && listed && len(nodes) == 0 && e.Subject.Kind == "" {
+				return configured("The list of nodes is empty.", Facts{}, quote(degraded))
+			}
+			if i := slices.IndexFunc(e.Pods.Value, unscheduled); i >= 0 && listed && len(nodes) == 0 {
+				return configured("The list of nodes is empty.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[i].Metadata.Name))
+			}
+			return nil
+		},
+		Explains: []ID{"addon-failing-on-nodes", "addon-crash-loop"},
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Find out why no node is Ready. On a new cluster, create this add-on after the first node group, and vpc-cni before it.",
+				Commands: []string{command("joinwatch check --cluster %s", cmp.Or(f.Cluster, "CLUSTER"))},
+			}
+		},
+	}),
+	addonFault(Rule{
+		ID:    "addon-no-room",
+		Title: "no node has room for the add-on's pods",
+		Explanation: "The nodes that could run the pods are out of CPU, memory or pod slots. Small instance types hold very few pods, " +
+			"and a DaemonSet's pod cannot go to another node.",
+		Link:      "https://docs.aws.amazon.com/eks/latest/userguide/choosing-instance-type.html",
+		Reads:     []Sign{notScheduled, waitingForNode},
+		ClearedBy: scheduled,
+		Transient: true,
+		NodeBlame: NodesSuspected,
+		Inspect:   func(e *evidence.Evidence) []Finding { return verdictFinding(e, lastVerdict(e, fullNodes)) },
+		Refines:   []ID{"addon-failing-on-nodes"},
+		Fix: func(Facts) Fix {
+			return Fix{
+				Summary:  "Add nodes or use larger ones, or give the add-on a priority class so that it can displace other pods.",
+				Commands: []string{"kubectl describe nodes | grep -E -A 7 '^(Name|Allocated resources):'"},
+			}
+		},
+	}),
+	addonFault(Rule{
+		ID:    "addon-unschedulable",
+		Title: "taints or affinity keep the add-on's pods off every node",
+		Explanation: "Every node has a taint that the pods do not tolerate, or lacks a label that they ask for. On a cluster that has " +
+			"only Fargate, the pods need a Fargate profile, and must be created after it.",
+		Link:      "https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/",
+		Reads:     []Sign{notScheduled, waitingForNode},
+		ClearedBy: scheduled,
+		Transient: true,
+		NodeBlame: NodesSuspected,
+		Inspect: func(e *evidence.Evidence) []Finding {
+			verdict := lastVerdict(e, excludedNodes)
+			if nodes, _ := nodesIn(e); verdict == nil && (e.NodeCounts.Value.Ready > 0 || slices.ContainsFunc(nodes, resource.Node.Ready)) {
+				verdict = lastVerdict(e, unnamedTaints)
+			}
+			findings := verdictFinding(e, verdict)
+			for i := range findings {
+				findings[i].Facts.Resource = taintKey.find(unspaced(findings[i].Last.Text))
+			}
+			return findings
+		},
+		Fix: func(f Facts) Fix {
+			summary := "Add a toleration for " + cmp.Or(f.Resource, "the nodes' taint") + " to the add-on's configuration values, correct its affinity, or add nodes that suit it."
+			if f.Resource == "eks.amazonaws.com/compute-type" {
+				summary = "Add EC2 nodes, or create a Fargate profile that selects the pods and restart them. For CoreDNS also set computeType to Fargate in its configuration values."
+			}
+			return Fix{Summary: summary, Commands: []string{
+				command("aws eks describe-addon-configuration --addon-name %s --addon-version VERSION", cmp.Or(f.Addon, "ADDON")),
+			}}
+		},
+	}),
+}
+
 // obstacle is what keeps a pod from the nodes that come closest to taking it.
 type obstacle int
 
@@ -25,11 +134,6 @@ const (
 	excludedNodes
 	// unnamedTaints is all that old schedulers, and the newest, say: the nodes may only be not Ready.
 	unnamedTaints
-)
-
-var (
-	taintKey     = pattern(`taints?\{([\w./-]+)`)
-	unreadyTaint = pattern(`^node\.kubernetes\.io/(?:not-ready|unreachable|network-unavailable)$`)
 )
 
 // unspaced undoes wrapping, and unlike Fold keeps the case of a taint's key.
@@ -97,107 +201,7 @@ func verdictFinding(e *evidence.Evidence, verdict *evidence.Record) []Finding {
 	return []Finding{seen(Likely, verdict)}
 }
 
-// waitingForNode shows that a new node was asked for, so that what keeps a pod off the old ones is
-// only the reason for the launch. Karpenter's and cluster-autoscaler's events; EKS node group health.
-var waitingForNode = Sign{Any: []string{
-	"Pod should schedule on", "pod triggered scale-up", "Node not registered with cluster", "NodeCreationFailure",
-}}
-
 func unscheduled(p resource.Pod) bool {
 	return p.Status.Phase == "Pending" && p.Spec.NodeName == "" && len(p.Status.ContainerStatuses)+len(p.Status.InitContainerStatuses) == 0 ||
 		slices.ContainsFunc(p.Status.Conditions, func(c resource.Condition) bool { return c.Type == "PodScheduled" && c.Status == "False" })
 }
-
-var scheduled = []string{"Successfully assigned"}
-
-var addonNoReadyNodes = addonFault(Rule{
-	ID:    "addon-no-ready-nodes",
-	Title: "the cluster has no Ready node to run the add-on",
-	Explanation: "The add-on is sound, and has nowhere to run. That is normal until a new cluster's first nodes join; " +
-		"otherwise the fault to find is why they do not.",
-	Link:      "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html#worker-node-fail",
-	Reads:     []Sign{notScheduled, waitingForNode},
-	ClearedBy: scheduled,
-	Transient: true,
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if counts, live := e.NodeCounts.Whole(); live && e.Subject.Kind == resource.SubjectAddon {
-			if counts.Ready > 0 || !slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return !p.Ready() }) && lastVerdict(e, noNodes) == nil {
-				return nil
-			}
-			return observed(fmt.Sprintf("None of the cluster's %d nodes is Ready.", counts.Total), Facts{},
-				cite(e.NodeCounts.Origin, fmt.Sprintf("total: %d, ready: 0", counts.Total)))
-		}
-		nodes, listed := e.Nodes.Get()
-		if verdict := lastVerdict(e, noNodes); verdict != nil && len(nodes) == 0 && e.Node.Value.Metadata.Name == "" {
-			return []Finding{seen(Confirmed, verdict)}
-		}
-		// In anything but an add-on's own health, nodes that are not Ready are the question and not the answer.
-		if verdict := lastVerdict(e, unreadyNodes); verdict != nil && aboutAddon(verdict) {
-			return []Finding{seen(Confirmed, verdict)}
-		}
-		if degraded := addonDegraded.last(e); degraded != nil && listed && len(nodes) == 0 && e.Subject.Kind == "" {
-			return configured("The list of nodes is empty.", Facts{}, quote(degraded))
-		}
-		if i := slices.IndexFunc(e.Pods.Value, unscheduled); i >= 0 && listed && len(nodes) == 0 {
-			return configured("The list of nodes is empty.", Facts{}, cite(e.Pods.Origin, e.Pods.Value[i].Metadata.Name))
-		}
-		return nil
-	},
-	Explains: []ID{"addon-failing-on-nodes", "addon-crash-loop"},
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Find out why no node is Ready. On a new cluster, create this add-on after the first node group, and vpc-cni before it.",
-			Commands: []string{command("joinwatch check --cluster %s", cmp.Or(f.Cluster, "CLUSTER"))},
-		}
-	},
-})
-
-var addonNoRoom = addonFault(Rule{
-	ID:    "addon-no-room",
-	Title: "no node has room for the add-on's pods",
-	Explanation: "The nodes that could run the pods are out of CPU, memory or pod slots. Small instance types hold very few pods, " +
-		"and a DaemonSet's pod cannot go to another node.",
-	Link:      "https://docs.aws.amazon.com/eks/latest/userguide/choosing-instance-type.html",
-	Reads:     []Sign{notScheduled, waitingForNode},
-	ClearedBy: scheduled,
-	Transient: true,
-	Inspect:   func(e *evidence.Evidence) []Finding { return verdictFinding(e, lastVerdict(e, fullNodes)) },
-	Refines:   []ID{"addon-failing-on-nodes"},
-	Fix: func(Facts) Fix {
-		return Fix{
-			Summary:  "Add nodes or use larger ones, or give the add-on a priority class so that it can displace other pods.",
-			Commands: []string{"kubectl describe nodes | grep -E -A 7 '^(Name|Allocated resources):'"},
-		}
-	},
-})
-
-var addonUnschedulable = addonFault(Rule{
-	ID:    "addon-unschedulable",
-	Title: "taints or affinity keep the add-on's pods off every node",
-	Explanation: "Every node has a taint that the pods do not tolerate, or lacks a label that they ask for. On a cluster that has " +
-		"only Fargate, the pods need a Fargate profile, and must be created after it.",
-	Link:      "https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/",
-	Reads:     []Sign{notScheduled, waitingForNode},
-	ClearedBy: scheduled,
-	Transient: true,
-	Inspect: func(e *evidence.Evidence) []Finding {
-		verdict := lastVerdict(e, excludedNodes)
-		if nodes, _ := nodesIn(e); verdict == nil && (e.NodeCounts.Value.Ready > 0 || slices.ContainsFunc(nodes, resource.Node.Ready)) {
-			verdict = lastVerdict(e, unnamedTaints)
-		}
-		findings := verdictFinding(e, verdict)
-		for i := range findings {
-			findings[i].Facts.Resource = taintKey.find(unspaced(findings[i].Last.Text))
-		}
-		return findings
-	},
-	Fix: func(f Facts) Fix {
-		summary := "Add a toleration for " + cmp.Or(f.Resource, "the nodes' taint") + " to the add-on's configuration values, correct its affinity, or add nodes that suit it."
-		if f.Resource == "eks.amazonaws.com/compute-type" {
-			summary = "Add EC2 nodes, or create a Fargate profile that selects the pods and restart them. For CoreDNS also set computeType to Fargate in its configuration values."
-		}
-		return Fix{Summary: summary, Commands: []string{
-			command("aws eks describe-addon-configuration --addon-name %s --addon-version VERSION", cmp.Or(f.Addon, "ADDON")),
-		}}
-	},
-})

@@ -10,8 +10,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-var authRules = slices.Concat(credentialRules, mappingRules)
-
 const nodeRoleGuide = "https://docs.aws.amazon.com/eks/latest/userguide/create-node-role.html"
 
 // credentialRules cover the node's standing with AWS, which it needs before it can ask the cluster for anything.
@@ -160,14 +158,6 @@ func deniedDescribeInstances(r *evidence.Record) bool {
 	action := r.Fault().Action
 	// The EBS driver wraps its own denials in the words of the kubelet's old cloud provider.
 	return (action == "" || action == describeInstances) && !mentions(r, storageCall...) && !r.Has(":user/")
-}
-
-func attachManagedPolicy(summary, policy string) func(Facts) Fix {
-	return func(f Facts) Fix {
-		return Fix{Summary: summary, Commands: []string{
-			command("aws iam attach-role-policy --role-name %s --policy-arn %s", cmp.Or(f.Role, "NODE_ROLE"), "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/"+policy),
-		}}
-	}
 }
 
 func unusableProfile(e *evidence.Evidence) []Finding {

@@ -5,12 +5,37 @@ import (
 	"sync"
 )
 
-// Catalogue lists every cause, by stage. Within a stage, the order settles ties between findings.
-func Catalogue() []*Rule {
-	all := slices.Concat(launchRules, bootRules, networkRules, authRules, registerRules, runtimeRules,
-		cniRules, windowsRules, serviceRules, readyRules, addonRules)
+// Catalogue lists every cause, by stage. Callers share the list and must not change it.
+func Catalogue() []*Rule { return catalogue() }
+
+// Within a stage, the order of these lists and of the rules in each settles ties: the exact reason
+// comes before what wraps it.
+var catalogue = sync.OnceValue(func() []*Rule {
+	all := slices.Concat(
+		launchResourceRules, launchLimitRules, launchFallbackRules,
+		machineRules, nodeadmRules, bootstrapShRules, kubeletStartRules, lookupRules, bottlerocketRules, userScriptRules,
+		vpcRules, connectionRules, nodeTrafficRules,
+		credentialRules, mappingRules,
+		registerRules,
+		hostRuntimeRules, imageRules,
+		cniIdentityRules, cniCallRules, eniConfigRules, cniStartupRules, podSubnetRules, interfaceRules, cniHealthRules, cniPresenceRules,
+		windowsRules, windowsNetworkRules,
+		kubeProxyRules, serviceRules,
+		conditionRules, taintRules, incompleteNodeRules,
+		addonApplyRules, addonIdentityRules, coreDNSRules, addonServiceRules, addonSchedulingRules, addonPodRules,
+	)
 	slices.SortStableFunc(all, func(a, b *Rule) int { return a.Stage.rung() - b.Stage.rung() })
-	return all
+	return slices.Clip(all)
+})
+
+// NodeBlameFor says how far failing nodes can account for a cause. An unknown ID gives NodesBlameless.
+func NodeBlameFor(id ID) NodeBlame {
+	for _, rule := range Catalogue() {
+		if rule.ID == id {
+			return rule.NodeBlame
+		}
+	}
+	return NodesBlameless
 }
 
 // Phrases lists what the log scan must look for: a line that holds none of them cannot change a diagnosis.

@@ -87,3 +87,16 @@ func checkRelations(t *testing.T, rule *rules.Rule, byID map[rules.ID]*rules.Rul
 		checkRelations(t, byID[id], byID, append(path, rule.ID))
 	}
 }
+
+func TestNodeBlameFor(t *testing.T) {
+	for id, want := range map[rules.ID]rules.NodeBlame{
+		"addon-no-ready-nodes":         rules.NodesAtFault,
+		"addon-no-room":                rules.NodesSuspected,
+		"addon-configuration-conflict": rules.NodesBlameless,
+		"undetermined":                 rules.NodesBlameless,
+	} {
+		if got := rules.NodeBlameFor(id); got != want {
+			t.Errorf("NodeBlameFor(%s) = %d, want %d", id, got, want)
+		}
+	}
+}

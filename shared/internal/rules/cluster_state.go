@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
@@ -71,11 +72,13 @@ func hasOtherCNI(e *evidence.Evidence) bool {
 		slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return other(p.DaemonSet()) })
 }
 
-// unlessLive reads messages that every new node causes for a moment. A person who shows one has seen
-// it last; a collector has the present state, which is the better witness.
-func unlessLive(e *evidence.Evidence, signs ...Sign) []Finding {
-	if e.Subject.Kind != "" {
-		return nil
-	}
-	return findingsOf(e, signs)
+// waitingFor reports whether one of the pod's containers waits for one of the reasons.
+func waitingFor(pod resource.Pod, reasons ...string) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c resource.ContainerStatus) bool {
+		return c.State.Waiting != nil && slices.Contains(reasons, c.State.Waiting.Reason)
+	})
+}
+
+func isClusterDNS(pod resource.Pod) bool {
+	return strings.HasPrefix(pod.Metadata.Name, "coredns-") || strings.HasPrefix(pod.Metadata.Name, "kube-dns-")
 }

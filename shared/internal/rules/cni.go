@@ -1,21 +1,11 @@
 package rules
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 )
-
-var cniRules = []*Rule{
-	irsaProviderMissing, irsaTrustInvalid, podCredentialsUnreachable, cniIPv6PermissionMissing, cniIAMPermissionMissing, cniRBACDenied,
-	cniEC2Unreachable, eniConfigNotSelected, eniConfigMissing, eniConfigInvalid,
-	cniPrefixNeedsNitro, cniSettingsInvalid, cniUnknownInstanceType, cniIPTablesUnsupported, cniInstallFailed,
-	subnetPrefixesExhausted, subnetIPsExhausted, cniSubnetsExcluded, eniLimitReached, cniThrottled, imdsStaleENI,
-	maxPodsTooHigh, trunkENIMissing, cniStarved, networkPolicyAgentDown, hostNetworkManagerConflict,
-	cniNotScheduled, cniNotInstalled,
-}
 
 const (
 	cniTroubleshooting = "https://github.com/aws/amazon-vpc-cni-k8s/blob/master/docs/troubleshooting.md"
@@ -66,11 +56,6 @@ func stopsAWSNode(e *evidence.Evidence, detail string, facts Facts, proof ...Quo
 		return observed(detail, facts, append(proof, cite(e.Pods.Origin, pod.Metadata.Name+" restartCount: "+strconv.Itoa(restartsOf(pod))))...)
 	}
 	return configured(detail, facts, proof...)
-}
-
-func upgradeAddon(f Facts, addon string) string {
-	return command("aws eks update-addon --cluster-name %s --addon-name %s --addon-version VERSION --resolve-conflicts PRESERVE",
-		cmp.Or(f.Cluster, "CLUSTER"), addon)
 }
 
 func setCNIVariables(assignments string) string {

@@ -21,110 +21,111 @@ var (
 	eniConfigChosen   = Sign{Any: []string{"Found ENI Config Name:"}}
 )
 
-var eniConfigMissing = &Rule{
-	ID: "eniconfig-missing", Stage: CNI, Title: "the node's ENIConfig does not exist",
-	Explanation: "With custom networking, ipamd creates pod interfaces where the ENIConfig that the Node selects tells it to, usually " +
-		"one named after the zone. Without that object it has no addresses to give, so nodes of that zone stay NotReady.",
-	Link: customNetworkingGuide,
-	Fix: func(f Facts) Fix {
-		name := cmp.Or(f.Resource, f.Zone, "ZONE")
-		manifest := fmt.Sprintf(`{"apiVersion":"crd.k8s.amazonaws.com/v1alpha1","kind":"ENIConfig","metadata":{"name":%q},`+
-			`"spec":{"subnet":"POD_SUBNET_ID","securityGroups":[%q]}}`, name, cmp.Or(f.SecurityGroup, "SECURITY_GROUP_ID"))
-		return Fix{
-			Summary:  fmt.Sprintf("Create the ENIConfig %s, with a pod subnet in %s.", name, cmp.Or(f.Zone, "the node's zone")),
-			Commands: []string{command("echo %s | kubectl apply -f -", manifest)},
-		}
-	},
-	// ipamd, pkg/eniconfig/eniconfig.go and pkg/ipamd/ipamd.go.
-	Signs: []Sign{
-		{Any: eniConfigNotFound, All: []string{"not found"}, Unless: []string{"customresourcedefinitions"}},
-		{Any: []string{"eniconfig is not available", "Failed to get pod ENI config"}, Confidence: Likely},
-	},
-	Reads: []Sign{eniConfigChosen},
-	Describe: func(e *evidence.Evidence, f *Finding) {
-		name := eniConfigName.find(f.Last.Text)
-		if chosen := eniConfigChosen.last(e); name == "" && chosen != nil {
-			name = eniConfigName.find(chosen.Text)
-		}
-		if name != "" {
-			f.Facts.Resource, f.Facts.Zone = name, mentioned.zone.find(name)
-			f.Detail = "The node selects the ENIConfig " + name + ", which does not exist."
-		}
-	},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		name, missing := missingENIConfig(e)
-		if !missing || name == defaultENIConfig {
-			return nil
-		}
-		facts := Facts{Resource: name}
-		if others := e.ENIConfigs.Value; len(others) > 0 && len(others[0].Spec.SecurityGroups) > 0 {
-			facts.SecurityGroup = others[0].Spec.SecurityGroups[0]
-		}
-		return stopsAWSNode(e, "Custom networking is on, and the node selects the ENIConfig "+name+", which does not exist.",
-			facts, cite(e.DaemonSets.Origin, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG=true"))
-	},
-	Explains: []ID{"eniconfig-invalid"},
-}
-
-var eniConfigNotSelected = &Rule{
-	ID: "eniconfig-not-selected", Stage: CNI, Title: "custom networking is on, and the node selects no ENIConfig",
-	Explanation: "ipamd takes the ENIConfig's name from a label or annotation of the Node. With neither it looks for one called " +
-		"\"default\", even when there is one for each zone.",
-	Link: customNetworkingGuide,
-	Fix: lookAt("Tell aws-node to choose the ENIConfig by the zone label, and name each ENIConfig after its zone.",
-		setCNIVariables("ENI_CONFIG_LABEL_DEF=topology.kubernetes.io/zone"), "kubectl get eniconfigs"),
-	// ipamd, pkg/ipamd/ipamd.go and pkg/eniconfig/eniconfig.go; the VPC resource controller, as a Node event.
-	Signs: []Sign{
-		{Any: eniConfigNotFound, All: []string{"amazonaws.com default not found"}},
-		{Any: []string{"No ENIConfig could be found for this node", "EniConfigNameNotFound"}, Confidence: Likely},
-		{Any: []string{"eniconfig is not available"}, Given: []string{"Found ENI Config Name: default"}},
-	},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if name, missing := missingENIConfig(e); !missing || name != defaultENIConfig {
-			return nil
-		}
-		return stopsAWSNode(e, "The Node has no label "+eniConfigLabel(e)+", and there is no ENIConfig called default.",
-			Facts{}, cite(e.DaemonSets.Origin, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG=true"))
-	},
-	Refines: []ID{"eniconfig-missing"}, Explains: []ID{"eniconfig-invalid"},
-	Transient: true, // the label may come from a controller, after ipamd's first try
-}
-
-var eniConfigInvalid = &Rule{
-	ID: "eniconfig-invalid", Stage: CNI, Title: "the node's ENIConfig names an unusable subnet or security group",
-	Explanation: "An interface can be attached only if its subnet is in the instance's zone and its security groups are in the same VPC. " +
-		"With custom networking the primary interface serves no pods, so ipamd then has no addresses at all.",
-	Link: customNetworkingGuide,
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Point the ENIConfig at a subnet in " + cmp.Or(f.Zone, "the node's zone") + " and at security groups of the cluster's VPC.",
-			Commands: []string{command("kubectl edit eniconfig %s", cmp.Or(f.Resource, "NAME"))},
-		}
-	},
-	Signs: []Sign{
-		// EC2's answers to CreateNetworkInterface and AttachNetworkInterface.
-		{Any: []string{
-			"InvalidSubnetID", "InvalidSubnet.NotFound", "InvalidGroup.NotFound", "InvalidGroupId.Malformed", "InvalidSecurityGroupID",
-			"belong to different networks", "not in the same availability zone", "must contain the parameter subnetId",
-		}, Where: saidByIPAMD},
-		// ipamd, pkg/ipamd/ipamd.go. It follows every other failure to create an interface too.
-		{Any: []string{"Failed to attach any ENIs for custom networking"}, Confidence: Possible},
-	},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		config, selected := selectedENIConfig(e)
-		subnets, whole := e.Subnets.Whole()
-		if !selected || !whole || config.Spec.Subnet == "" {
-			return nil
-		}
-		zone, problem := e.Instance.Value.Placement.AvailabilityZone, "is not in the VPC"
-		if i := slices.IndexFunc(subnets, func(s resource.Subnet) bool { return s.SubnetID == config.Spec.Subnet }); i >= 0 {
-			if subnets[i].AvailabilityZone == zone || zone == "" {
+// eniConfigRules cover custom networking.
+var eniConfigRules = []*Rule{
+	{
+		ID: "eniconfig-not-selected", Stage: CNI, Title: "custom networking is on, and the node selects no ENIConfig",
+		Explanation: "ipamd takes the ENIConfig's name from a label or annotation of the Node. With neither it looks for one called " +
+			"\"default\", even when there is one for each zone.",
+		Link: customNetworkingGuide,
+		Fix: lookAt("Tell aws-node to choose the ENIConfig by the zone label, and name each ENIConfig after its zone.",
+			setCNIVariables("ENI_CONFIG_LABEL_DEF=topology.kubernetes.io/zone"), "kubectl get eniconfigs"),
+		// ipamd, pkg/ipamd/ipamd.go and pkg/eniconfig/eniconfig.go; the VPC resource controller, as a Node event.
+		Signs: []Sign{
+			{Any: eniConfigNotFound, All: []string{"amazonaws.com default not found"}},
+			{Any: []string{"No ENIConfig could be found for this node", "EniConfigNameNotFound"}, Confidence: Likely},
+			{Any: []string{"eniconfig is not available"}, Given: []string{"Found ENI Config Name: default"}},
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if name, missing := missingENIConfig(e); !missing || name != defaultENIConfig {
 				return nil
 			}
-			problem = "is in " + subnets[i].AvailabilityZone + ", and the instance is in " + zone
-		}
-		return stopsAWSNode(e, fmt.Sprintf("The ENIConfig %s names %s, which %s.", config.Metadata.Name, config.Spec.Subnet, problem),
-			Facts{Resource: config.Metadata.Name, Zone: zone}, cite(e.ENIConfigs.Origin, config.Spec.Subnet))
+			return stopsAWSNode(e, "The Node has no label "+eniConfigLabel(e)+", and there is no ENIConfig called default.",
+				Facts{}, cite(e.DaemonSets.Origin, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG=true"))
+		},
+		Refines: []ID{"eniconfig-missing"}, Explains: []ID{"eniconfig-invalid"},
+		Transient: true, // the label may come from a controller, after ipamd's first try
+	},
+	{
+		ID: "eniconfig-missing", Stage: CNI, Title: "the node's ENIConfig does not exist",
+		Explanation: "With custom networking, ipamd creates pod interfaces where the ENIConfig that the Node selects tells it to, usually " +
+			"one named after the zone. Without that object it has no addresses to give, so nodes of that zone stay NotReady.",
+		Link: customNetworkingGuide,
+		Fix: func(f Facts) Fix {
+			name := cmp.Or(f.Resource, f.Zone, "ZONE")
+			manifest := fmt.Sprintf(`{"apiVersion":"crd.k8s.amazonaws.com/v1alpha1","kind":"ENIConfig","metadata":{"name":%q},`+
+				`"spec":{"subnet":"POD_SUBNET_ID","securityGroups":[%q]}}`, name, cmp.Or(f.SecurityGroup, "SECURITY_GROUP_ID"))
+			return Fix{
+				Summary:  fmt.Sprintf("Create the ENIConfig %s, with a pod subnet in %s.", name, cmp.Or(f.Zone, "the node's zone")),
+				Commands: []string{command("echo %s | kubectl apply -f -", manifest)},
+			}
+		},
+		// ipamd, pkg/eniconfig/eniconfig.go and pkg/ipamd/ipamd.go.
+		Signs: []Sign{
+			{Any: eniConfigNotFound, All: []string{"not found"}, Unless: []string{"customresourcedefinitions"}},
+			{Any: []string{"eniconfig is not available", "Failed to get pod ENI config"}, Confidence: Likely},
+		},
+		Reads: []Sign{eniConfigChosen},
+		Describe: func(e *evidence.Evidence, f *Finding) {
+			name := eniConfigName.find(f.Last.Text)
+			if chosen := eniConfigChosen.last(e); name == "" && chosen != nil {
+				name = eniConfigName.find(chosen.Text)
+			}
+			if name != "" {
+				f.Facts.Resource, f.Facts.Zone = name, mentioned.zone.find(name)
+				f.Detail = "The node selects the ENIConfig " + name + ", which does not exist."
+			}
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			name, missing := missingENIConfig(e)
+			if !missing || name == defaultENIConfig {
+				return nil
+			}
+			facts := Facts{Resource: name}
+			if others := e.ENIConfigs.Value; len(others) > 0 && len(others[0].Spec.SecurityGroups) > 0 {
+				facts.SecurityGroup = others[0].Spec.SecurityGroups[0]
+			}
+			return stopsAWSNode(e, "Custom networking is on, and the node selects the ENIConfig "+name+", which does not exist.",
+				facts, cite(e.DaemonSets.Origin, "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG=true"))
+		},
+		Explains: []ID{"eniconfig-invalid"},
+	},
+	{
+		ID: "eniconfig-invalid", Stage: CNI, Title: "the node's ENIConfig names an unusable subnet or security group",
+		Explanation: "An interface can be attached only if its subnet is in the instance's zone and its security groups are in the same VPC. " +
+			"With custom networking the primary interface serves no pods, so ipamd then has no addresses at all.",
+		Link: customNetworkingGuide,
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Point the ENIConfig at a subnet in " + cmp.Or(f.Zone, "the node's zone") + " and at security groups of the cluster's VPC.",
+				Commands: []string{command("kubectl edit eniconfig %s", cmp.Or(f.Resource, "NAME"))},
+			}
+		},
+		Signs: []Sign{
+			// EC2's answers to CreateNetworkInterface and AttachNetworkInterface.
+			{Any: []string{
+				"InvalidSubnetID", "InvalidSubnet.NotFound", "InvalidGroup.NotFound", "InvalidGroupId.Malformed", "InvalidSecurityGroupID",
+				"belong to different networks", "not in the same availability zone", "must contain the parameter subnetId",
+			}, Where: saidByIPAMD},
+			// ipamd, pkg/ipamd/ipamd.go. It follows every other failure to create an interface too.
+			{Any: []string{"Failed to attach any ENIs for custom networking"}, Confidence: Possible},
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			config, selected := selectedENIConfig(e)
+			subnets, whole := e.Subnets.Whole()
+			if !selected || !whole || config.Spec.Subnet == "" {
+				return nil
+			}
+			zone, problem := e.Instance.Value.Placement.AvailabilityZone, "is not in the VPC"
+			if i := slices.IndexFunc(subnets, func(s resource.Subnet) bool { return s.SubnetID == config.Spec.Subnet }); i >= 0 {
+				if subnets[i].AvailabilityZone == zone || zone == "" {
+					return nil
+				}
+				problem = "is in " + subnets[i].AvailabilityZone + ", and the instance is in " + zone
+			}
+			return stopsAWSNode(e, fmt.Sprintf("The ENIConfig %s names %s, which %s.", config.Metadata.Name, config.Spec.Subnet, problem),
+				Facts{Resource: config.Metadata.Name, Zone: zone}, cite(e.ENIConfigs.Origin, config.Spec.Subnet))
+		},
 	},
 }
 

@@ -14,62 +14,204 @@ import (
 // unknownRole keeps the node role from filling the gap where a pod has a role of its own.
 const unknownRole = "ROLE"
 
-var cniIAMPermissionMissing = &Rule{
-	ID: "cni-iam-permission-missing", Stage: CNI, Title: "the VPC CNI lacks an IAM permission",
-	Explanation: "ipamd asks EC2 about the node's network interfaces before it writes the CNI configuration. When EC2 refuses, " +
-		"aws-node restarts for ever and the node stays NotReady. The policy must be on the role that aws-node really uses: " +
-		"its Pod Identity or IRSA role if it has one, and the node role otherwise.",
-	Link: "https://docs.aws.amazon.com/eks/latest/userguide/cni-iam-role.html",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary: fmt.Sprintf("Attach AmazonEKS_CNI_Policy to %s. If it is attached, look for a permissions boundary or organisation policy that denies %s.",
-				cniRoleInProse(f), cmp.Or(f.Action, "the call")),
-			Commands: []string{command("aws iam attach-role-policy --role-name %s --policy-arn %s",
-				cmp.Or(f.Role, "ROLE"), "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKS_CNI_Policy")},
-		}
-	},
-	Signs: []Sign{
-		{Any: ipamdCalls, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole", "WebIdentityErr", "get credentials"}},
-		{Any: []string{"UnauthorizedOperation"}, Where: saidByIPAMD},
-		// ipamd 1.11 and later, pkg/awsutils/awsutils.go: an event on the aws-node pod.
-		{Any: []string{"MissingIAMPermissions", "Unauthorized operation: failed to call"}},
-		// What ipamd alone of a node's programs asks of EC2, in a report that is about aws-node.
-		{Any: []string{"DescribeSubnets", "DescribeSecurityGroups"}, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole", ":user/"}, Where: from(evidence.UnknownProgram), Given: []string{"aws-node", "vpc-cni"}, Confidence: Likely},
-	},
-	// ipamd gets by without ec2:DescribeSubnets, and says so straight after the denial.
-	ClearedBy: []string{"Defaulting to same subnet as the primary interface"},
-	Describe:  describeCNIRole,
-	Inspect: func(e *evidence.Evidence) []Finding {
-		// The other actions may be allowed on particular resources only, which a simulation on "*" calls denied.
-		return cniDenied(e, "ec2:DescribeNetworkInterfaces")
-	},
-}
+var oidcIssuerURL = pattern(`https://oidc[\w.-]+/id/\w+`)
 
-var cniIPv6PermissionMissing = &Rule{
-	ID: "cni-ipv6-permission-missing", Stage: CNI, Title: "the VPC CNI may not assign IPv6 addresses",
-	Explanation: "In an IPv6 cluster ipamd assigns a prefix to the primary interface at start-up. AmazonEKS_CNI_Policy covers IPv4 only, " +
-		"so the role needs a policy of its own.",
-	Link: "https://docs.aws.amazon.com/eks/latest/userguide/cni-iam-role.html#cni-iam-role-create-ipv6-policy",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary: "Allow ec2:AssignIpv6Addresses for " + cniRoleInProse(f) + ".",
-			Commands: []string{command("aws iam put-role-policy --role-name %s --policy-name vpc-cni-ipv6 --policy-document %s", cmp.Or(f.Role, "ROLE"),
-				`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"ec2:AssignIpv6Addresses","Resource":"*"}]}`)},
-		}
+// cniIdentityRules follow aws-node from getting its credentials to using them.
+var cniIdentityRules = []*Rule{
+	{
+		ID: "irsa-oidc-provider-missing", Stage: CNI, Title: "IAM has no OIDC provider for the cluster",
+		Explanation: "A pod that uses IRSA trades its service account token for credentials at STS, which accepts it only from an issuer " +
+			"registered in IAM. The pod does not fall back on the node role, so policies there do not help. A rebuilt cluster has a new issuer.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/enable-iam-roles-for-service-accounts.html",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Register the cluster's issuer in IAM, in the account that owns the role.",
+				Commands: []string{command("aws iam create-open-id-connect-provider --url %s --client-id-list sts.amazonaws.com", cmp.Or(f.Resource, "ISSUER_URL"))},
+			}
+		},
+		// STS, AssumeRoleWithWebIdentity: InvalidIdentityToken.
+		Signs: []Sign{
+			{Any: []string{"No OpenIDConnect provider found"}},
+			{Any: []string{"certificate doesn't match configured thumbprint"}, Confidence: Likely},
+		},
+		Describe: func(e *evidence.Evidence, f *Finding) {
+			f.Facts.Resource = cmp.Or(oidcIssuerURL.find(f.Last.Text), e.Cluster.Value.Identity.OIDC.Issuer)
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			identity, issuer := e.CNIIdentity(), e.Cluster.Value.Identity.OIDC.Issuer
+			providers, whole := e.OIDCProviders.Whole()
+			registered := slices.ContainsFunc(providers, func(p resource.OIDCProvider) bool { return strings.HasSuffix(p.Arn, "/"+oidcIssuerName(e)) })
+			if !whole || registered || issuer == "" || !usesLocalIRSARole(e) {
+				return nil
+			}
+			return stopsAWSNode(e, "aws-node uses IRSA, and none of the account's OIDC providers is the cluster's.",
+				Facts{Resource: issuer, RoleARN: identity.RoleARN}, cite(e.Cluster.Origin, issuer))
+		},
+		Explains: []ID{"irsa-trust-invalid", "cni-iam-permission-missing"},
 	},
-	// ipamd, pkg/awsutils/awsutils.go.
-	Signs: []Sign{
-		{Any: []string{"Failed to allocate IPv6 Prefixes", "failed to allocate an IPv6 prefix", "AssignIpv6Addresses"}, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole"}},
-		{Any: []string{"failed to call ec2:AssignIpv6Addresses due to missing permissions"}},
+	{
+		ID: "irsa-trust-invalid", Stage: CNI, Title: "the IRSA role does not trust the service account",
+		Explanation: "STS refuses the pod's token because the role does not exist, or its trust policy names another issuer, service account " +
+			"or audience. The pod does not fall back on the node role, so policies there do not help.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/associate-service-account-role.html",
+		Fix: func(f Facts) Fix {
+			fix := Fix{
+				Summary: "Make the role trust the cluster's OIDC provider, with sub " + cmp.Or(f.Expected, "system:serviceaccount:NAMESPACE:NAME") +
+					" and aud sts.amazonaws.com, then restart the pods.",
+				Commands: []string{command("aws iam get-role --role-name %s --query Role.AssumeRolePolicyDocument", cmp.Or(f.Role, "ROLE"))},
+			}
+			if f.Resource != "" && f.Expected != "" {
+				fix.Summary += " The update replaces the whole trust policy: keep any statement that others need."
+				fix.Commands = append(fix.Commands,
+					command("aws iam update-assume-role-policy --role-name %s --policy-document %s", f.Role, webIdentityTrust(f)), restartAWSNode)
+			}
+			return fix
+		},
+		// STS, AssumeRoleWithWebIdentity: AccessDenied and InvalidIdentityToken.
+		Signs: []Sign{
+			{Any: []string{"Not authorized to perform sts:AssumeRoleWithWebIdentity", "Incorrect token audience"}},
+			{Any: []string{"WebIdentityErr", "AssumeRoleWithWebIdentity"}, All: []string{"AccessDenied"}, Confidence: Likely},
+			{Any: []string{"WebIdentityErr", "AssumeRoleWithWebIdentity"}, All: []string{"Request ARN is invalid"}},
+		},
+		Describe: describeIRSA,
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if !usesLocalIRSARole(e) {
+				return nil
+			}
+			var finding Finding
+			describeIRSA(e, &finding)
+			if e.CNIRole.Presence == resource.Absent {
+				return stopsAWSNode(e, "The service account names the role "+finding.Facts.Role+", which does not exist.",
+					finding.Facts, cite(e.ServiceAccounts.Origin, finding.Facts.RoleARN))
+			}
+			policy, err := resource.ParsePolicy(e.CNIRole.Value.AssumeRolePolicyDocument)
+			if err != nil || oidcIssuerName(e) == "" {
+				return nil
+			}
+			gap, value := trustGap(policy, oidcIssuerName(e), finding.Facts.Expected)
+			if gap == "" {
+				return nil
+			}
+			return stopsAWSNode(e, finding.Detail+" Its trust policy "+gap+".", finding.Facts, cite(e.CNIRole.Origin, cmp.Or(value, finding.Facts.RoleARN)))
+		},
+		Explains: []ID{"cni-iam-permission-missing"},
 	},
-	Describe: describeCNIRole,
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if basic, _ := deniedActions(e.CNIPermissions, "ec2:DescribeNetworkInterfaces"); len(basic) > 0 || e.Cluster.Value.NetworkConfig.IPFamily != "ipv6" {
-			return nil
-		}
-		return cniDenied(e, "ec2:AssignIpv6Addresses")
+	{
+		ID: "pod-credentials-unreachable", Stage: CNI, Title: "a system pod cannot fetch its AWS credentials",
+		Explanation: "IRSA needs a path to STS; Pod Identity needs its agent on the node, and a path from there to EKS Auth. Without " +
+			"credentials aws-node never starts. A VPC endpoint serves only the regional STS name, not sts.amazonaws.com.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
+		Fix: func(f Facts) Fix {
+			agent := command("aws eks create-addon --cluster-name %s --addon-name eks-pod-identity-agent", cmp.Or(f.Cluster, "CLUSTER"))
+			endpoint := command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=*.sts,*.eks-auth")
+			switch {
+			case f.Host == "sts.amazonaws.com":
+				return Fix{Summary: "Make the pod use the regional STS endpoint, and give the VPC a path to it.",
+					Commands: []string{setCNIVariables("AWS_STS_REGIONAL_ENDPOINTS=regional"), endpoint}}
+			case f.Resource == string(resource.FromPodIdentity):
+				return Fix{Summary: "Install the Pod Identity agent before the nodes, and give the VPC a path to eks-auth.", Commands: []string{agent, endpoint}}
+			case f.Resource == string(resource.FromIRSA):
+				return Fix{Summary: "Give the node a path to STS: a NAT route, or an sts endpoint with private DNS that admits port 443.", Commands: []string{endpoint}}
+			}
+			return Fix{Summary: "With IRSA, give the node a path to STS. With Pod Identity, install its agent and give the node a path to eks-auth.",
+				Commands: []string{endpoint, agent}}
+		},
+		// The AWS SDK for Go: v1's stscreds and endpointcreds, v2's credential cache.
+		Signs: []Sign{{
+			Any: []string{
+				"WebIdentityErr", "AssumeRoleWithWebIdentity", "AssumeRoleForPodIdentity", "169.254.170.23", "fd00:ec2::23",
+				"get credentials:", "failed to retrieve credentials", "failed to refresh cached credentials", "https://sts.", "https://eks-auth.",
+			},
+			Programs: []evidence.Program{evidence.AWSNode, evidence.CSIDriver, evidence.Kubernetes, evidence.Karpenter, evidence.OtherProgram},
+			Targets:  []fault.Target{fault.STS, fault.PodIdentity, fault.EKSAuth, fault.Credentials},
+			Unless:   []string{"ec2imds", "GetCallerIdentity"},
+			Where:    func(r *evidence.Record) bool { return r.Fault().Network() },
+		}, {
+			// An SDK from before Pod Identity refuses the agent's address.
+			Any: []string{"169.254.170.23"}, All: []string{"only loopback hosts are allowed"}, Confidence: Likely,
+		}},
+		Describe: func(e *evidence.Evidence, f *Finding) {
+			switch failure := f.Last.Fault(); {
+			case failure.At(fault.STS):
+				f.Facts.Resource = string(resource.FromIRSA)
+			case failure.At(fault.PodIdentity, fault.EKSAuth):
+				if f.Last.Has("only loopback hosts") {
+					f.Detail = "The pod's AWS SDK is too old for Pod Identity, so upgrade its image first."
+				}
+				f.Facts.Resource = string(resource.FromPodIdentity)
+			default:
+				f.Facts.Resource = string(e.CNIIdentity().Source)
+			}
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			identity := e.CNIIdentity()
+			sets, whole := e.DaemonSets.Whole()
+			agent := slices.ContainsFunc(sets, func(d resource.DaemonSet) bool { return strings.Contains(d.Metadata.Name, "pod-identity-agent") })
+			if !usesVPCCNI(e) || identity.Source != resource.FromPodIdentity || !whole || agent {
+				return nil
+			}
+			return stopsAWSNode(e, "aws-node uses Pod Identity, and the cluster has no Pod Identity agent.",
+				Facts{Resource: string(identity.Source)}, cite(e.PodIdentityAssociations.Origin, cmp.Or(identity.RoleARN, identity.ServiceAccount)))
+		},
+		Explains:  []ID{"cni-ec2-api-unreachable", "cni-iam-permission-missing"},
+		Transient: true, // the Pod Identity agent may start after aws-node
 	},
-	Refines: []ID{"cni-iam-permission-missing"},
+	{
+		ID: "cni-ipv6-permission-missing", Stage: CNI, Title: "the VPC CNI may not assign IPv6 addresses",
+		Explanation: "In an IPv6 cluster ipamd assigns a prefix to the primary interface at start-up. AmazonEKS_CNI_Policy covers IPv4 only, " +
+			"so the role needs a policy of its own.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/cni-iam-role.html#cni-iam-role-create-ipv6-policy",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "Allow ec2:AssignIpv6Addresses for " + cniRoleInProse(f) + ".",
+				Commands: []string{command("aws iam put-role-policy --role-name %s --policy-name vpc-cni-ipv6 --policy-document %s", cmp.Or(f.Role, "ROLE"),
+					`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"ec2:AssignIpv6Addresses","Resource":"*"}]}`)},
+			}
+		},
+		// ipamd, pkg/awsutils/awsutils.go.
+		Signs: []Sign{
+			{Any: []string{"Failed to allocate IPv6 Prefixes", "failed to allocate an IPv6 prefix", "AssignIpv6Addresses"}, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole"}},
+			{Any: []string{"failed to call ec2:AssignIpv6Addresses due to missing permissions"}},
+		},
+		Describe: describeCNIRole,
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if basic, _ := deniedActions(e.CNIPermissions, "ec2:DescribeNetworkInterfaces"); len(basic) > 0 || e.Cluster.Value.NetworkConfig.IPFamily != "ipv6" {
+				return nil
+			}
+			return cniDenied(e, "ec2:AssignIpv6Addresses")
+		},
+		Refines: []ID{"cni-iam-permission-missing"},
+	},
+	{
+		ID: "cni-iam-permission-missing", Stage: CNI, Title: "the VPC CNI lacks an IAM permission",
+		Explanation: "ipamd asks EC2 about the node's network interfaces before it writes the CNI configuration. When EC2 refuses, " +
+			"aws-node restarts for ever and the node stays NotReady. The policy must be on the role that aws-node really uses: " +
+			"its Pod Identity or IRSA role if it has one, and the node role otherwise.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/cni-iam-role.html",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: fmt.Sprintf("Attach AmazonEKS_CNI_Policy to %s. If it is attached, look for a permissions boundary or organisation policy that denies %s.",
+					cniRoleInProse(f), cmp.Or(f.Action, "the call")),
+				Commands: []string{command("aws iam attach-role-policy --role-name %s --policy-arn %s",
+					cmp.Or(f.Role, "ROLE"), "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKS_CNI_Policy")},
+			}
+		},
+		Signs: []Sign{
+			{Any: ipamdCalls, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole", "WebIdentityErr", "get credentials"}},
+			{Any: []string{"UnauthorizedOperation"}, Where: saidByIPAMD},
+			// ipamd 1.11 and later, pkg/awsutils/awsutils.go: an event on the aws-node pod.
+			{Any: []string{"MissingIAMPermissions", "Unauthorized operation: failed to call"}},
+			// What ipamd alone of a node's programs asks of EC2, in a report that is about aws-node.
+			{Any: []string{"DescribeSubnets", "DescribeSecurityGroups"}, Faults: []fault.Kind{fault.Denied}, Unless: []string{"AssumeRole", ":user/"}, Where: from(evidence.UnknownProgram), Given: []string{"aws-node", "vpc-cni"}, Confidence: Likely},
+		},
+		// ipamd gets by without ec2:DescribeSubnets, and says so straight after the denial.
+		ClearedBy: []string{"Defaulting to same subnet as the primary interface"},
+		Describe:  describeCNIRole,
+		Inspect: func(e *evidence.Evidence) []Finding {
+			// The other actions may be allowed on particular resources only, which a simulation on "*" calls denied.
+			return cniDenied(e, "ec2:DescribeNetworkInterfaces")
+		},
+	},
 }
 
 func cniRoleInProse(f Facts) string {
@@ -111,177 +253,4 @@ func describeCNIRole(e *evidence.Evidence, f *Finding) {
 		f.Facts.Role, f.Facts.RoleARN = role, arn
 		f.Detail = fmt.Sprintf("aws-node uses the role %s through %s, not the node role.", role, identity.Source)
 	}
-}
-
-var irsaProviderMissing = &Rule{
-	ID: "irsa-oidc-provider-missing", Stage: CNI, Title: "IAM has no OIDC provider for the cluster",
-	Explanation: "A pod that uses IRSA trades its service account token for credentials at STS, which accepts it only from an issuer " +
-		"registered in IAM. The pod does not fall back on the node role, so policies there do not help. A rebuilt cluster has a new issuer.",
-	Link: "https://docs.aws.amazon.com/eks/latest/userguide/enable-iam-roles-for-service-accounts.html",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Register the cluster's issuer in IAM, in the account that owns the role.",
-			Commands: []string{command("aws iam create-open-id-connect-provider --url %s --client-id-list sts.amazonaws.com", cmp.Or(f.Resource, "ISSUER_URL"))},
-		}
-	},
-	// STS, AssumeRoleWithWebIdentity: InvalidIdentityToken.
-	Signs: []Sign{
-		{Any: []string{"No OpenIDConnect provider found"}},
-		{Any: []string{"certificate doesn't match configured thumbprint"}, Confidence: Likely},
-	},
-	Describe: func(e *evidence.Evidence, f *Finding) {
-		f.Facts.Resource = cmp.Or(oidcIssuerURL.find(f.Last.Text), e.Cluster.Value.Identity.OIDC.Issuer)
-	},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		identity, issuer := e.CNIIdentity(), e.Cluster.Value.Identity.OIDC.Issuer
-		providers, whole := e.OIDCProviders.Whole()
-		registered := slices.ContainsFunc(providers, func(p resource.OIDCProvider) bool { return strings.HasSuffix(p.Arn, "/"+oidcIssuerName(e)) })
-		if !whole || registered || issuer == "" || !usesLocalIRSARole(e) {
-			return nil
-		}
-		return stopsAWSNode(e, "aws-node uses IRSA, and none of the account's OIDC providers is the cluster's.",
-			Facts{Resource: issuer, RoleARN: identity.RoleARN}, cite(e.Cluster.Origin, issuer))
-	},
-	Explains: []ID{"irsa-trust-invalid", "cni-iam-permission-missing"},
-}
-
-var oidcIssuerURL = pattern(`https://oidc[\w.-]+/id/\w+`)
-
-func oidcIssuerName(e *evidence.Evidence) string {
-	return strings.TrimPrefix(e.Cluster.Value.Identity.OIDC.Issuer, "https://")
-}
-
-// usesLocalIRSARole leaves out a role of another account, whose provider and trust cannot be read.
-func usesLocalIRSARole(e *evidence.Evidence) bool {
-	identity := e.CNIIdentity()
-	return usesVPCCNI(e) && identity.Source == resource.FromIRSA && strings.Contains(identity.RoleARN, "::"+e.Subject.Account+":")
-}
-
-var irsaTrustInvalid = &Rule{
-	ID: "irsa-trust-invalid", Stage: CNI, Title: "the IRSA role does not trust the service account",
-	Explanation: "STS refuses the pod's token because the role does not exist, or its trust policy names another issuer, service account " +
-		"or audience. The pod does not fall back on the node role, so policies there do not help.",
-	Link: "https://docs.aws.amazon.com/eks/latest/userguide/associate-service-account-role.html",
-	Fix: func(f Facts) Fix {
-		fix := Fix{
-			Summary: "Make the role trust the cluster's OIDC provider, with sub " + cmp.Or(f.Expected, "system:serviceaccount:NAMESPACE:NAME") +
-				" and aud sts.amazonaws.com, then restart the pods.",
-			Commands: []string{command("aws iam get-role --role-name %s --query Role.AssumeRolePolicyDocument", cmp.Or(f.Role, "ROLE"))},
-		}
-		if f.Resource != "" && f.Expected != "" {
-			fix.Summary += " The update replaces the whole trust policy: keep any statement that others need."
-			fix.Commands = append(fix.Commands,
-				command("aws iam update-assume-role-policy --role-name %s --policy-document %s", f.Role, webIdentityTrust(f)), restartAWSNode)
-		}
-		return fix
-	},
-	// STS, AssumeRoleWithWebIdentity: AccessDenied and InvalidIdentityToken.
-	Signs: []Sign{
-		{Any: []string{"Not authorized to perform sts:AssumeRoleWithWebIdentity", "Incorrect token audience"}},
-		{Any: []string{"WebIdentityErr", "AssumeRoleWithWebIdentity"}, All: []string{"AccessDenied"}, Confidence: Likely},
-		{Any: []string{"WebIdentityErr", "AssumeRoleWithWebIdentity"}, All: []string{"Request ARN is invalid"}},
-	},
-	Describe: describeIRSA,
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if !usesLocalIRSARole(e) {
-			return nil
-		}
-		var finding Finding
-		describeIRSA(e, &finding)
-		if e.CNIRole.Presence == resource.Absent {
-			return stopsAWSNode(e, "The service account names the role "+finding.Facts.Role+", which does not exist.",
-				finding.Facts, cite(e.ServiceAccounts.Origin, finding.Facts.RoleARN))
-		}
-		policy, err := resource.ParsePolicy(e.CNIRole.Value.AssumeRolePolicyDocument)
-		if err != nil || oidcIssuerName(e) == "" {
-			return nil
-		}
-		gap, value := trustGap(policy, oidcIssuerName(e), finding.Facts.Expected)
-		if gap == "" {
-			return nil
-		}
-		return stopsAWSNode(e, finding.Detail+" Its trust policy "+gap+".", finding.Facts, cite(e.CNIRole.Origin, cmp.Or(value, finding.Facts.RoleARN)))
-	},
-	Explains: []ID{"cni-iam-permission-missing"},
-}
-
-func describeIRSA(e *evidence.Evidence, f *Finding) {
-	if identity := e.CNIIdentity(); identity.Source == resource.FromIRSA && e.Subject.Kind != resource.SubjectAddon {
-		describeCNIRole(e, f)
-		f.Facts.Resource, f.Facts.Expected = oidcIssuerName(e), "system:serviceaccount:kube-system:"+identity.ServiceAccount
-		return
-	}
-	i := slices.IndexFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Name == e.Subject.Addon })
-	if i >= 0 && f.Facts.Role == "" {
-		f.Facts.Role = roleName(e.Addons.Value[i].ServiceAccountRoleARN)
-	}
-	f.Facts.Role = cmp.Or(f.Facts.Role, unknownRole)
-}
-
-func webIdentityTrust(f Facts) string {
-	provider := fmt.Sprintf("arn:%s:iam::%s:oidc-provider/%s", cmp.Or(f.Partition, "aws"), cmp.Or(f.Account, "ACCOUNT"), f.Resource)
-	return fmt.Sprintf(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Federated":%q},`+
-		`"Action":"sts:AssumeRoleWithWebIdentity","Condition":{"StringEquals":{%q:%q,%q:"sts.amazonaws.com"}}}]}`,
-		provider, f.Resource+":sub", f.Expected, f.Resource+":aud")
-}
-
-var podCredentialsUnreachable = &Rule{
-	ID: "pod-credentials-unreachable", Stage: CNI, Title: "a system pod cannot fetch its AWS credentials",
-	Explanation: "IRSA needs a path to STS; Pod Identity needs its agent on the node, and a path from there to EKS Auth. Without " +
-		"credentials aws-node never starts. A VPC endpoint serves only the regional STS name, not sts.amazonaws.com.",
-	Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
-	Fix: func(f Facts) Fix {
-		agent := command("aws eks create-addon --cluster-name %s --addon-name eks-pod-identity-agent", cmp.Or(f.Cluster, "CLUSTER"))
-		endpoint := command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=*.sts,*.eks-auth")
-		switch {
-		case f.Host == "sts.amazonaws.com":
-			return Fix{Summary: "Make the pod use the regional STS endpoint, and give the VPC a path to it.",
-				Commands: []string{setCNIVariables("AWS_STS_REGIONAL_ENDPOINTS=regional"), endpoint}}
-		case f.Resource == string(resource.FromPodIdentity):
-			return Fix{Summary: "Install the Pod Identity agent before the nodes, and give the VPC a path to eks-auth.", Commands: []string{agent, endpoint}}
-		case f.Resource == string(resource.FromIRSA):
-			return Fix{Summary: "Give the node a path to STS: a NAT route, or an sts endpoint with private DNS that admits port 443.", Commands: []string{endpoint}}
-		}
-		return Fix{Summary: "With IRSA, give the node a path to STS. With Pod Identity, install its agent and give the node a path to eks-auth.",
-			Commands: []string{endpoint, agent}}
-	},
-	// The AWS SDK for Go: v1's stscreds and endpointcreds, v2's credential cache.
-	Signs: []Sign{{
-		Any: []string{
-			"WebIdentityErr", "AssumeRoleWithWebIdentity", "AssumeRoleForPodIdentity", "169.254.170.23", "fd00:ec2::23",
-			"get credentials:", "failed to retrieve credentials", "failed to refresh cached credentials", "https://sts.", "https://eks-auth.",
-		},
-		Programs: []evidence.Program{evidence.AWSNode, evidence.CSIDriver, evidence.Kubernetes, evidence.Karpenter, evidence.OtherProgram},
-		Targets:  []fault.Target{fault.STS, fault.PodIdentity, fault.EKSAuth, fault.Credentials},
-		Unless:   []string{"ec2imds", "GetCallerIdentity"},
-		Where:    func(r *evidence.Record) bool { return r.Fault().Network() },
-	}, {
-		// An SDK from before Pod Identity refuses the agent's address.
-		Any: []string{"169.254.170.23"}, All: []string{"only loopback hosts are allowed"}, Confidence: Likely,
-	}},
-	Describe: func(e *evidence.Evidence, f *Finding) {
-		switch failure := f.Last.Fault(); {
-		case failure.At(fault.STS):
-			f.Facts.Resource = string(resource.FromIRSA)
-		case failure.At(fault.PodIdentity, fault.EKSAuth):
-			if f.Last.Has("only loopback hosts") {
-				f.Detail = "The pod's AWS SDK is too old for Pod Identity, so upgrade its image first."
-			}
-			f.Facts.Resource = string(resource.FromPodIdentity)
-		default:
-			f.Facts.Resource = string(e.CNIIdentity().Source)
-		}
-	},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		identity := e.CNIIdentity()
-		sets, whole := e.DaemonSets.Whole()
-		agent := slices.ContainsFunc(sets, func(d resource.DaemonSet) bool { return strings.Contains(d.Metadata.Name, "pod-identity-agent") })
-		if !usesVPCCNI(e) || identity.Source != resource.FromPodIdentity || !whole || agent {
-			return nil
-		}
-		return stopsAWSNode(e, "aws-node uses Pod Identity, and the cluster has no Pod Identity agent.",
-			Facts{Resource: string(identity.Source)}, cite(e.PodIdentityAssociations.Origin, cmp.Or(identity.RoleARN, identity.ServiceAccount)))
-	},
-	Explains:  []ID{"cni-ec2-api-unreachable", "cni-iam-permission-missing"},
-	Transient: true, // the Pod Identity agent may start after aws-node
 }

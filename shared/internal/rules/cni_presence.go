@@ -18,44 +18,82 @@ const podPlacementTime = 90 * time.Second
 // kubectl.
 var systemNamespaceEmpty = Sign{Any: []string{"No resources found in kube-system namespace"}}
 
-var cniNotInstalled = &Rule{
-	ID: "cni-not-installed", Stage: CNI, Title: "the cluster has no CNI",
-	Explanation: "A node stays NotReady until a CNI writes its configuration. A cluster made without the default add-ons has none, " +
-		"and tools that install add-ons only after the node group is ready then wait for ever.",
-	Link: "https://docs.aws.amazon.com/eks/latest/userguide/vpc-add-on-create.html",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Install a CNI before the nodes: on EKS the vpc-cni add-on (before_compute = true in the Terraform module), elsewhere the one you chose.",
-			Commands: []string{command("aws eks create-addon --cluster-name %s --addon-name vpc-cni", cmp.Or(f.Cluster, "CLUSTER"))},
-		}
+// A service mesh chains its plugin to a CNI, and is none itself.
+var meshPlugin = pattern(`istio|linkerd|consul|kuma`)
+
+// cniPresenceRules cover a node that has no CNI pod.
+var cniPresenceRules = []*Rule{
+	{
+		ID: "cni-not-scheduled", Stage: CNI, Title: "the CNI has no pod on the node",
+		Explanation: "The CNI's DaemonSet exists, but a selector, an affinity, a taint, a quota or an admission webhook keeps its pod off " +
+			"this node. A webhook that itself needs a node can never answer.",
+		Link: "https://kubernetes.io/docs/concepts/workloads/controllers/daemonset/#how-daemon-pods-are-scheduled",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Make the DaemonSet select and tolerate the node, and exempt kube-system from webhooks that fail closed. Its events say which it is.",
+				Commands: []string{command("kubectl describe daemonset %s -n kube-system", cmp.Or(f.Resource, "aws-node"))},
+			}
+		},
+		// The DaemonSet controller and the scheduler, as events.
+		Signs: []Sign{
+			{Any: []string{"Error creating:"}, Where: aboutAWSNode},
+			{Any: []string{"nodes are available:"}, Where: aboutAWSNode, Confidence: Likely},
+			// Whatever refuses the pods of a DaemonSet that goes unnamed is apt to refuse the CNI's too.
+			{Any: []string{"daemonset-controller"}, All: []string{"Error creating:", "webhook"}, Confidence: Possible, Where: func(r *evidence.Record) bool { return r.Object == "" }},
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if e.Subject.Kind == "" {
+				return cniWantsNoPods(e)
+			}
+			pods, whole := e.Pods.Whole()
+			set, known := expectedCNI(e)
+			if !whole || !known || !needsNetworkPods(e) || e.Node.Value.Condition("Ready").Status != "False" ||
+				!nodeOlderThan(e, podPlacementTime) || slices.ContainsFunc(pods, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
+				return nil
+			}
+			return podNotPlaced(e, set)
+		},
+		Transient: true,
 	},
-	// kubectl.
-	Signs: []Sign{{Any: []string{"daemonsets.apps aws-node not found", "daemonsets.extensions aws-node not found"}, Confidence: Likely}},
-	Reads: []Sign{systemNamespaceEmpty, cniAbsent},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return mayBeCNI(d.Metadata.Name) }) ||
-			slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
+	{
+		ID: "cni-not-installed", Stage: CNI, Title: "the cluster has no CNI",
+		Explanation: "A node stays NotReady until a CNI writes its configuration. A cluster made without the default add-ons has none, " +
+			"and tools that install add-ons only after the node group is ready then wait for ever.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/vpc-add-on-create.html",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Install a CNI before the nodes: on EKS the vpc-cni add-on (before_compute = true in the Terraform module), elsewhere the one you chose.",
+				Commands: []string{command("aws eks create-addon --cluster-name %s --addon-name vpc-cni", cmp.Or(f.Cluster, "CLUSTER"))},
+			}
+		},
+		// kubectl.
+		Signs: []Sign{{Any: []string{"daemonsets.apps aws-node not found", "daemonsets.extensions aws-node not found"}, Confidence: Likely}},
+		Reads: []Sign{systemNamespaceEmpty, cniAbsent},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool { return mayBeCNI(d.Metadata.Name) }) ||
+				slices.ContainsFunc(e.Pods.Value, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
+				return nil
+			}
+			if _, whole := e.DaemonSets.Whole(); !whole {
+				return noCNIListed(e)
+			}
+			if !needsNetworkPods(e) {
+				return nil
+			}
+			const detail = "No DaemonSet of the cluster is a known CNI."
+			ready := e.Node.Value.Condition("Ready")
+			switch othersWork := e.NodeCounts.Value.ReadyLinux > 0; {
+			case ready.Status == "False" && !othersWork:
+				return observed(detail, Facts{}, cite(e.Node.Origin, cmp.Or(ready.Message, ready.Reason)))
+			case ready.Status == "False":
+				return configured(detail, Facts{}, cite(e.Node.Origin, cmp.Or(ready.Message, ready.Reason)))
+			case e.Subject.Kind == resource.SubjectTemplate && !othersWork:
+				return configured(detail, Facts{}, cite(e.DaemonSets.Origin, fmt.Sprintf("%d DaemonSets", len(e.DaemonSets.Value))))
+			}
 			return nil
-		}
-		if _, whole := e.DaemonSets.Whole(); !whole {
-			return noCNIListed(e)
-		}
-		if !needsNetworkPods(e) {
-			return nil
-		}
-		const detail = "No DaemonSet of the cluster is a known CNI."
-		ready := e.Node.Value.Condition("Ready")
-		switch othersWork := e.NodeCounts.Value.ReadyLinux > 0; {
-		case ready.Status == "False" && !othersWork:
-			return observed(detail, Facts{}, cite(e.Node.Origin, cmp.Or(ready.Message, ready.Reason)))
-		case ready.Status == "False":
-			return configured(detail, Facts{}, cite(e.Node.Origin, cmp.Or(ready.Message, ready.Reason)))
-		case e.Subject.Kind == resource.SubjectTemplate && !othersWork:
-			return configured(detail, Facts{}, cite(e.DaemonSets.Origin, fmt.Sprintf("%d DaemonSets", len(e.DaemonSets.Value))))
-		}
-		return nil
+		},
+		Transient: true,
 	},
-	Transient: true,
 }
 
 // mayBeCNI errs on the side of yes, so that an unfamiliar CNI is not reported as none.
@@ -84,42 +122,6 @@ func noCNIListed(e *evidence.Evidence) []Finding {
 	}
 	return nil
 }
-
-var cniNotScheduled = &Rule{
-	ID: "cni-not-scheduled", Stage: CNI, Title: "the CNI has no pod on the node",
-	Explanation: "The CNI's DaemonSet exists, but a selector, an affinity, a taint, a quota or an admission webhook keeps its pod off " +
-		"this node. A webhook that itself needs a node can never answer.",
-	Link: "https://kubernetes.io/docs/concepts/workloads/controllers/daemonset/#how-daemon-pods-are-scheduled",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Make the DaemonSet select and tolerate the node, and exempt kube-system from webhooks that fail closed. Its events say which it is.",
-			Commands: []string{command("kubectl describe daemonset %s -n kube-system", cmp.Or(f.Resource, "aws-node"))},
-		}
-	},
-	// The DaemonSet controller and the scheduler, as events.
-	Signs: []Sign{
-		{Any: []string{"Error creating:"}, Where: aboutAWSNode},
-		{Any: []string{"nodes are available:"}, Where: aboutAWSNode, Confidence: Likely},
-		// Whatever refuses the pods of a DaemonSet that goes unnamed is apt to refuse the CNI's too.
-		{Any: []string{"daemonset-controller"}, All: []string{"Error creating:", "webhook"}, Confidence: Possible, Where: func(r *evidence.Record) bool { return r.Object == "" }},
-	},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if e.Subject.Kind == "" {
-			return cniWantsNoPods(e)
-		}
-		pods, whole := e.Pods.Whole()
-		set, known := expectedCNI(e)
-		if !whole || !known || !needsNetworkPods(e) || e.Node.Value.Condition("Ready").Status != "False" ||
-			!nodeOlderThan(e, podPlacementTime) || slices.ContainsFunc(pods, func(p resource.Pod) bool { return mayBeCNI(p.Metadata.Name) }) {
-			return nil
-		}
-		return podNotPlaced(e, set)
-	},
-	Transient: true,
-}
-
-// A service mesh chains its plugin to a CNI, and is none itself.
-var meshPlugin = pattern(`istio|linkerd|consul|kuma`)
 
 // expectedCNI returns the DaemonSet that should serve the Node, and false if that may be one whose pods were not read.
 func expectedCNI(e *evidence.Evidence) (resource.DaemonSet, bool) {

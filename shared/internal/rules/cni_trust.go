@@ -1,11 +1,14 @@
 package rules
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -62,4 +65,34 @@ func claimFor(claims map[string]string, key string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+func oidcIssuerName(e *evidence.Evidence) string {
+	return strings.TrimPrefix(e.Cluster.Value.Identity.OIDC.Issuer, "https://")
+}
+
+// usesLocalIRSARole leaves out a role of another account, whose provider and trust cannot be read.
+func usesLocalIRSARole(e *evidence.Evidence) bool {
+	identity := e.CNIIdentity()
+	return usesVPCCNI(e) && identity.Source == resource.FromIRSA && strings.Contains(identity.RoleARN, "::"+e.Subject.Account+":")
+}
+
+func describeIRSA(e *evidence.Evidence, f *Finding) {
+	if identity := e.CNIIdentity(); identity.Source == resource.FromIRSA && e.Subject.Kind != resource.SubjectAddon {
+		describeCNIRole(e, f)
+		f.Facts.Resource, f.Facts.Expected = oidcIssuerName(e), "system:serviceaccount:kube-system:"+identity.ServiceAccount
+		return
+	}
+	i := slices.IndexFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Name == e.Subject.Addon })
+	if i >= 0 && f.Facts.Role == "" {
+		f.Facts.Role = roleName(e.Addons.Value[i].ServiceAccountRoleARN)
+	}
+	f.Facts.Role = cmp.Or(f.Facts.Role, unknownRole)
+}
+
+func webIdentityTrust(f Facts) string {
+	provider := fmt.Sprintf("arn:%s:iam::%s:oidc-provider/%s", cmp.Or(f.Partition, "aws"), cmp.Or(f.Account, "ACCOUNT"), f.Resource)
+	return fmt.Sprintf(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Principal":{"Federated":%q},`+
+		`"Action":"sts:AssumeRoleWithWebIdentity","Condition":{"StringEquals":{%q:%q,%q:"sts.amazonaws.com"}}}]}`,
+		provider, f.Resource+":sub", f.Expected, f.Resource+":aud")
 }

@@ -2,32 +2,11 @@ package rules
 
 import (
 	"cmp"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
 )
-
-// lazyPattern is a regular expression that is compiled on first use, to keep start-up short.
-type lazyPattern func() *regexp.Regexp
-
-func pattern(expression string) lazyPattern {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
-}
-
-// find returns the first group of the first match that is not empty, or else the whole match.
-func (p lazyPattern) find(text string) string {
-	match := p().FindStringSubmatch(text)
-	if match == nil {
-		return ""
-	}
-	return cmp.Or(cmp.Or(match[1:]...), match[0])
-}
-
-func (p lazyPattern) matches(text string) bool { return p().MatchString(text) }
 
 var mentioned = struct {
 	role, roleARN, account, partition, region, zone, vpc, subnet, securityGroup lazyPattern
@@ -107,11 +86,3 @@ func FactsAbout(e *evidence.Evidence) Facts {
 
 // roleName returns the name in a role's ARN, without the path.
 func roleName(arn string) string { return arn[strings.LastIndexByte(arn, '/')+1:] }
-
-var kubernetesMinor = pattern(`(?:^|[^\d.])1\.(\d+)`)
-
-// minorVersion reads the 31 of "1.31" or "v1.31.2-eks-94953ac".
-func minorVersion(version string) (int, bool) {
-	minor, err := strconv.Atoi(kubernetesMinor.find(version))
-	return minor, err == nil
-}

@@ -116,7 +116,9 @@ func readFixture(t *testing.T, files []txtar.File, phrases []string) *evidence.E
 	}
 	folder, err := txtar.FS(&txtar.Archive{Files: files})
 	must(t, err)
-	e, err := evidence.ReadFS(folder, phrases)
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, folder))
+	e, err := evidence.Read([]string{dir}, nil, phrases)
 	must(t, err)
 	return e
 }

@@ -3,222 +3,108 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-// launchRules are in order of precedence: a fleet reports one error for each
-// type and zone, and a lasting one matters more than a shortage beside it.
-//
-// Error codes are those of the EC2 API and of EKS node group health. The prose
-// is what EC2 puts beside them, and what Auto Scaling copies into an activity.
-// Karpenter's reasons are in karpenter-provider-aws, pkg/errors/errors.go.
-var launchRules = []*Rule{
-	launchKMSKeyUnusable,
-	launchQuotaExceeded,
-	launchAMIUnavailable,
-	launchSubnetFull,
-	launchResourceMissing,
-	launchTemplateChanged,
-	launchNotAuthorized,
-	launchIPv6NotAssigned,
-	launchNoCapacity,
-	launchTemplateInvalid,
-	instanceImpaired,
-}
-
-const (
-	launchFailuresLink  = "https://docs.aws.amazon.com/autoscaling/ec2/userguide/ts-as-instancelaunchfailure.html"
-	nodegroupErrorsLink = "https://docs.aws.amazon.com/eks/latest/userguide/troubleshooting.html#troubleshoot-managed-node-groups"
-)
-
-var launchNoCapacity = refusedLaunch(Rule{
-	ID:    "launch-no-capacity",
-	Title: "EC2 has no capacity for the instance type",
-	Explanation: "EC2 has no spare instances of the requested type in the requested zones, at the requested price or in the " +
-		"reservation. No instance starts, and a group with one type or one zone waits until capacity returns.",
-	Link:      launchFailuresLink,
-	Transient: true,
-	Signs: []Sign{
-		{Any: []string{
-			"InsufficientInstanceCapacity", "UnfulfillableCapacity", "ReservationCapacityExceeded", "InsufficientHostCapacity",
-			"InsufficientReservedInstanceCapacity", "SpotMaxPriceTooLow", "There is no Spot capacity available",
-			"lower than the minimum required Spot request fulfillment price", "Unable to fulfill capacity due to your request configuration",
-			"does not have sufficient compatible and available capacity", "capacity-not-available",
-		}},
-		{Any: []string{"do not have sufficient"}, All: []string{"capacity"}},
-		{Any: []string{"Insufficient capacity. Launching"}},
-		// Karpenter, once it has set aside every offering that it may use.
-		{Any: []string{"all requested instance types were unavailable during launch"}, Confidence: Likely},
-	},
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary: fmt.Sprintf("Let the group use more instance types than %s, and more zones. For Spot, drop any maximum price and allow On-Demand as a fallback.",
-				cmp.Or(f.InstanceType, "it does now")),
-			Commands: []string{listOfferings(f)},
-		}
-	},
-})
-
-func listOfferings(f Facts) string {
-	return command("aws ec2 describe-instance-type-offerings --location-type availability-zone --filters %s",
-		"Name=instance-type,Values="+cmp.Or(f.InstanceType, "INSTANCE_TYPE"))
-}
-
-var launchQuotaExceeded = refusedLaunch(Rule{
-	ID:    "launch-quota-exceeded",
-	Title: "the launch would exceed an account quota",
-	Explanation: "The account has reached a regional quota for vCPUs, Spot Instances, fleet requests or EBS storage. " +
-		"Other zones do not help. The vCPU quota for GPU families starts at zero in many accounts.",
-	Link: "https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/ec2-resource-limits.html",
-	Signs: []Sign{
-		{Any: []string{
-			"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded", "InstanceLimitExceeded",
-			"SpotQuotaExceeded", "FleetQuotaExceeded", "MaxSpotFleetRequestCountExceeded", "Client.VolumeLimitExceeded",
-			"quota for maximum Fleet Requests", "more vCPU capacity than your current vCPU limit", "Max spot instance count exceeded",
-			"than your current instance limit", "Your quota allows for", "instance(s) are already running",
-			"Ec2LaunchTemplateMaxLimitExceeded", "Ec2LaunchTemplateVersionMaxLimitExceeded",
-		}},
-		{Any: []string{"VolumeLimitExceeded", "Volume limit exceeded", "You have exceeded your maximum"}, Where: aboutLaunch},
-	},
-	Describe: func(_ *evidence.Evidence, f *Finding) {
-		switch r := f.Last; {
-		case mentions(r, "SpotInstanceCount", "spot instance count", "SpotQuota"):
-			f.Facts.Resource = "Spot Instance Requests"
-		case r.Has("vCPU"):
-			f.Facts.Resource = "Running On-Demand"
-		}
-	},
-	Fix: func(f Facts) Fix {
-		list := "aws service-quotas list-service-quotas --service-code ec2"
-		if f.Resource != "" {
-			list += command(" --query %s", fmt.Sprintf(`Quotas[?contains(QuotaName, '%s')].[QuotaCode,Value,QuotaName]`, f.Resource)) + " --output table"
-		}
-		return Fix{
-			Summary: "Free what the quota counts, or ask for a higher one. The fleet request quota is raised through AWS Support.",
-			Commands: []string{
-				list,
-				"aws service-quotas request-service-quota-increase --service-code ec2 --quota-code QUOTA_CODE --desired-value VALUE",
-			},
-		}
-	},
-})
-
-var launchSubnetFull = refusedLaunch(Rule{
-	ID:    "launch-subnet-full",
-	Title: "the subnet has no address left for a new instance",
-	Explanation: "An instance needs one free address in its subnet. Pods take theirs from the same subnets, and each node " +
-		"holds spare ones, so a subnet fills long before the number of nodes suggests.",
-	Link: "https://docs.aws.amazon.com/eks/latest/best-practices/ip-opt.html",
-	Signs: []Sign{
-		{Any: []string{"InsufficientFreeAddresses", "not enough free addresses in subnet", "not have enough free addresses"}, Where: aboutLaunch},
-		// The VPC CNI gets the same code, and sometimes the same words, when it adds an interface.
-		{
-			Any: []string{
-				"to satisfy the requested number of instances", "InsufficientFreeAddresses:", "not enough free IP addresses to launch an instance",
-				"does not have enough available IP addresses", "doesn't have enough available IP addresses",
-			},
-			Unless: []string{"NetworkInterface", "network interface", "allocate", "ipamd", "AssignPrivateIp"},
-			Where:  func(r *evidence.Record) bool { return r.Program != evidence.AWSNode },
-		},
-	},
-	Explains: []ID{"subnet-ips-exhausted"},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		subnet, ok := templateSubnet(e)
-		if !ok || subnet.CIDRBlock == "" || subnet.AvailableIPAddressCount > 0 {
-			return nil
-		}
-		return configured(subnet.SubnetID+" has no free address.", Facts{Subnet: subnet.SubnetID},
-			cite(e.Subnets.Origin, subnet.SubnetID+" AvailableIpAddressCount: 0"))
-	},
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary: "Give the group a subnet with room, from a secondary CIDR block if the VPC is full. Detached interfaces, and a lower WARM_IP_TARGET on aws-node, free addresses at once.",
-			Commands: []string{command("aws ec2 describe-network-interfaces --filters %s Name=status,Values=available",
-				"Name=subnet-id,Values="+cmp.Or(f.Subnet, "SUBNET_ID"))},
-		}
-	},
-})
-
-// templateSubnet returns the subnet that a launch template is being checked for.
-func templateSubnet(e *evidence.Evidence) (resource.Subnet, bool) {
-	for _, subnet := range e.Subnets.Value {
-		if e.Subject.Kind == resource.SubjectTemplate && subnet.SubnetID == e.Instance.Value.SubnetID {
-			return subnet, true
-		}
-	}
-	return resource.Subnet{}, false
-}
-
-var launchIPv6NotAssigned = refusedLaunch(Rule{
-	ID:    "launch-ipv6-not-assigned",
-	Title: "the subnet gives no IPv6 address to a node of an IPv6 cluster",
-	Explanation: "A node of an IPv6 cluster registers with its IPv6 address. The subnet does not assign one at launch, " +
-		"so the bootstrap finds none in the instance metadata.",
-	Link:  "https://docs.aws.amazon.com/eks/latest/userguide/cni-ipv6.html",
-	Signs: []Sign{{Any: []string{"Ec2SubnetMissingIpv6Assignment", "does not automatically assign IPv6 addresses"}}},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		instance := e.Instance.Value
-		if e.Cluster.Value.NetworkConfig.IPFamily != "ipv6" || e.Instance.Presence != resource.Present ||
-			instance.State.Name != "running" || instance.IPv6Address != "" {
-			return nil
-		}
-		for _, eni := range instance.NetworkInterfaces {
-			if len(eni.IPv6Addresses) > 0 {
-				return nil
-			}
-		}
-		return preventsJoin(e, Launch, "The cluster is IPv6, and the instance has no IPv6 address.", Facts{Subnet: instance.SubnetID},
-			cite(e.Cluster.Origin, "ipFamily: ipv6"), cite(e.Instance.Origin, "no Ipv6Address in "+instance.SubnetID))
-	},
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Have the subnet assign an IPv6 address at launch, and replace the instance.",
-			Commands: []string{command("aws ec2 modify-subnet-attribute --subnet-id %s --assign-ipv6-address-on-creation", cmp.Or(f.Subnet, "SUBNET_ID"))},
-		}
-	},
-})
-
 // replacedAsImpaired is the cause of a scaling activity, which in a live account may be about any instance.
 var replacedAsImpaired = Sign{Any: []string{"in response to an EC2 instance status checks failure", "in response to an EC2 system status checks failure"}}
 
-var instanceImpaired = &Rule{
-	ID:    "instance-impaired",
-	Stage: Launch,
-	Title: "the host or the operating system failed to start",
-	Explanation: "The instance fails its EC2 status checks, or its console shows that the kernel or systemd gave up. " +
-		"One such instance points to the host; every instance of a group points to the AMI or its volumes.",
-	Link: "https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/TroubleshootingInstances.html",
-	Signs: []Sign{{Any: []string{
-		"Kernel panic - not syncing",              // Linux, kernel/panic.c
-		"You are in emergency mode",               // systemd, sulogin-shell
-		"Entering emergency mode. Exit the shell", // dracut
-		"Gave up waiting for root",                // initramfs-tools
-		"Instance reachability check failed", "System reachability check failed",
-	}}},
-	Reads: []Sign{replacedAsImpaired},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		switch status, replaced := e.InstanceStatus.Value, replacedAsImpaired.last(e); {
-		case replaced != nil && e.Subject.Kind == "":
-			return []Finding{seen(Likely, replaced)}
-		case status.SystemStatus.Status == "impaired":
-			return observed("The system status check fails: the fault is in the host.", Facts{}, cite(e.InstanceStatus.Origin, "SystemStatus: Status: impaired"))
-		case status.InstanceStatus.Status == "impaired":
-			// A broken DHCP or network set-up, or a lack of memory, fails this check too.
-			return configured("The instance status check fails: the operating system does not answer.", Facts{},
-				cite(e.InstanceStatus.Origin, "InstanceStatus: Status: impaired"))
-		}
-		return nil
-	},
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Read the console, then replace the instance. If its replacement fails too, go back to the last AMI that worked and check /etc/fstab.",
-			Commands: []string{readConsole(f)},
-		}
-	},
-}
+// otherLaunchFaults mark the rejected parameters that have a rule of their own.
+var otherLaunchFaults = []string{"User data was not", "does not exist", "NotFound", "Invalid IAM Instance Profile", "iamInstanceProfile.", "not authorized"}
 
-func readConsole(f Facts) string {
-	return command("aws ec2 get-console-output --latest --output text --instance-id %s", cmp.Or(f.InstanceID, "INSTANCE_ID"))
+// launchFallbackRules cover any other refusal, and an instance that starts and does not boot.
+var launchFallbackRules = []*Rule{
+	refusedLaunch(Rule{
+		ID:    "launch-template-invalid",
+		Title: "EC2 rejects the launch parameters",
+		Explanation: "The launch asks for something that EC2 cannot give: a type that the zone does not offer, an AMI of another " +
+			"architecture, a volume smaller than its snapshot, a group of another VPC, or user data that is too large.",
+		Link: launchFailuresLink,
+		Signs: []Sign{
+			{Any: []string{
+				"is not supported in your requested Availability Zone", "The requested configuration is currently not supported",
+				"requested Availability Zone is no longer supported", "Ec2InstanceTypeDoesNotExist", "not eligible for Free Tier",
+				"does not match the architecture", "is not a valid instance type for requested amiType", "InvalidBlockDeviceMapping", "is smaller than snapshot",
+				"InvalidUserData.Malformed", "User data is limited to", "Invalid BASE64 encoding of user data", "UserDataSizeLimitExceeded",
+				"SecurityGroupSubnetVPCMismatch", "should not specify an instance profile", "must be specified within the launch template",
+				"cannot specify an AMI Type other than CUSTOM",
+			}, Unless: []string{"CreateVolume", "provision volume"}},
+			{
+				Any: []string{
+					"InvalidParameterValue", "InvalidParameterCombination", "InvalidFleetConfiguration", "Unsupported:", "Unsupported -", "UnsupportedOperation",
+					"belong to different networks", "Invalid device name", "for parameter virtualName is invalid", "Placement groups may not be used",
+					"valid fully-formed launch template", "Ec2LaunchTemplateInvalidConfiguration", "AutoScalingGroupInvalidConfiguration",
+					"not supported for instance-store AMIs", "Enhanced networking with the Elastic Network Adapter (ENA) is required",
+				},
+				Unless: otherLaunchFaults,
+				Where: func(r *evidence.Record) bool {
+					return aboutLaunch(r) || r.Has("AutoScalingGroupInvalidConfiguration")
+				},
+			},
+			// Auto Scaling often leaves the code out, and EC2 has hundreds of such sentences.
+			{Any: []string{"Launching EC2 instance failed"}, Unless: otherLaunchFaults, Confidence: Likely, Where: func(r *evidence.Record) bool {
+				return mentions(r, "parameter", "not supported", "does not support", "cannot be specified", "may not be specified", "is invalid", "not valid")
+			}},
+			{Any: []string{"instance-level security groups may not be specified", "instance-level subnet ID may not be specified"}},
+		},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			image, instanceType := e.Image.Value, e.InstanceType.Value
+			supported := instanceType.ProcessorInfo.SupportedArchitectures
+			if name := e.Instance.Value.InstanceType; e.Subject.Kind == resource.SubjectTemplate && name != "" && e.InstanceType.Presence == resource.Absent {
+				return configured("The region has no instance type "+name+".", Facts{}, cite(e.Instance.Origin, name))
+			}
+			if e.Subject.Kind != resource.SubjectTemplate || image.Architecture == "" || len(supported) == 0 || slices.Contains(supported, image.Architecture) {
+				return nil
+			}
+			return configured(fmt.Sprintf("%s is built for %s, which %s cannot run.", image.ImageID, image.Architecture, instanceType.InstanceType),
+				Facts{InstanceType: instanceType.InstanceType}, cite(e.Image.Origin, "Architecture: "+image.Architecture))
+		},
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "Correct the parameter that the message names, in a new version of the launch template. A dry run shows whether EC2 accepts it.",
+				Commands: []string{
+					command("aws ec2 run-instances --dry-run --launch-template LaunchTemplateId=TEMPLATE_ID --subnet-id %s", cmp.Or(f.Subnet, "SUBNET_ID")),
+					listOfferings(f),
+				},
+			}
+		},
+	}),
+	{
+		ID:    "instance-impaired",
+		Stage: Launch,
+		Title: "the host or the operating system failed to start",
+		Explanation: "The instance fails its EC2 status checks, or its console shows that the kernel or systemd gave up. " +
+			"One such instance points to the host; every instance of a group points to the AMI or its volumes.",
+		Link: "https://docs.aws.amazon.com/AWSEC2/latest/UserGuide/TroubleshootingInstances.html",
+		Signs: []Sign{{Any: []string{
+			"Kernel panic - not syncing",              // Linux, kernel/panic.c
+			"You are in emergency mode",               // systemd, sulogin-shell
+			"Entering emergency mode. Exit the shell", // dracut
+			"Gave up waiting for root",                // initramfs-tools
+			"Instance reachability check failed", "System reachability check failed",
+		}}},
+		Reads: []Sign{replacedAsImpaired},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			switch status, replaced := e.InstanceStatus.Value, replacedAsImpaired.last(e); {
+			case replaced != nil && e.Subject.Kind == "":
+				return []Finding{seen(Likely, replaced)}
+			case status.SystemStatus.Status == "impaired":
+				return observed("The system status check fails: the fault is in the host.", Facts{}, cite(e.InstanceStatus.Origin, "SystemStatus: Status: impaired"))
+			case status.InstanceStatus.Status == "impaired":
+				// A broken DHCP or network set-up, or a lack of memory, fails this check too.
+				return configured("The instance status check fails: the operating system does not answer.", Facts{},
+					cite(e.InstanceStatus.Origin, "InstanceStatus: Status: impaired"))
+			}
+			return nil
+		},
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Read the console, then replace the instance. If its replacement fails too, go back to the last AMI that worked and check /etc/fstab.",
+				Commands: []string{readConsole(f)},
+			}
+		},
+	},
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
@@ -16,18 +15,6 @@ func refusedLaunch(rule Rule) *Rule {
 	// Karpenter goes on to another offering, and says so (pkg/controllers/nodeclaim/lifecycle/launch.go).
 	rule.ClearedBy = []string{"launched nodeclaim", "launched machine", "launched new instance"}
 	return readingOnly(launchReports, rule)
-}
-
-// readingOnly returns the rule, changed to see only the records that scope picks.
-func readingOnly(scope func(*evidence.Evidence) []evidence.Record, rule Rule) *Rule {
-	scoped := rule
-	scoped.Signs, scoped.Describe, scoped.Reads = nil, nil, slices.Concat(rule.Signs, rule.Reads)
-	scoped.Inspect = func(e *evidence.Evidence) []Finding {
-		view := *e
-		view.Records = scope(e)
-		return rule.Check(&view)
-	}
-	return &scoped
 }
 
 // launchReports returns what EC2, Auto Scaling and EKS say about the subject's launch.
@@ -85,9 +72,4 @@ func aboutLaunch(r *evidence.Record) bool {
 		"failed to run instance", "create AWSMachine instance", // Cluster API
 		"CreateNodegroup", "EKS Node Group", "AWS::EKS::Nodegroup", "Auto Scaling Group",
 	)
-}
-
-// mentions reports whether the record holds any of the phrases.
-func mentions(r *evidence.Record, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, r.Has)
 }

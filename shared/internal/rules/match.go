@@ -83,3 +83,50 @@ func (s Sign) last(e *evidence.Evidence) *evidence.Record {
 func (s Sign) follows(e *evidence.Evidence, r *evidence.Record) bool {
 	return slices.ContainsFunc(s.find(e), r.Before)
 }
+
+// findingsOf returns what a rule with only these signs would find.
+func findingsOf(e *evidence.Evidence, signs []Sign) []Finding {
+	return (&Rule{Signs: signs}).Check(e)
+}
+
+func anySeen(e *evidence.Evidence, signs ...[]Sign) bool {
+	return slices.ContainsFunc(slices.Concat(signs...), func(s Sign) bool { return s.first(e) != nil })
+}
+
+// lasting proves a cause from signs as Rule.Signs does, except that a kubelet which had already
+// registered must fail repeatedly: single calls fail whenever the control plane is updated.
+func lasting(signs []Sign) func(*evidence.Evidence) []Finding {
+	const repeatedly = 3
+	return func(e *evidence.Evidence) []Finding {
+		findings := findingsOf(e, signs)
+		if len(findings) == 0 || !logsShowPassed(e, Register) {
+			return findings
+		}
+		strict := slices.Clone(signs)
+		for i := range strict {
+			strict[i].AtLeast = repeatedly
+		}
+		return findingsOf(e, strict)
+	}
+}
+
+// unlessLive reads messages that every new node causes for a moment. A person who shows one has seen
+// it last; a collector has the present state, which is the better witness.
+func unlessLive(e *evidence.Evidence, signs ...Sign) []Finding {
+	if e.Subject.Kind != "" {
+		return nil
+	}
+	return findingsOf(e, signs)
+}
+
+// readingOnly returns the rule, changed to see only the records that scope picks.
+func readingOnly(scope func(*evidence.Evidence) []evidence.Record, rule Rule) *Rule {
+	scoped := rule
+	scoped.Signs, scoped.Describe, scoped.Reads = nil, nil, slices.Concat(rule.Signs, rule.Reads)
+	scoped.Inspect = func(e *evidence.Evidence) []Finding {
+		view := *e
+		view.Records = scope(e)
+		return rule.Check(&view)
+	}
+	return &scoped
+}

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -133,10 +132,6 @@ func needsEC2(e *evidence.Evidence) bool {
 // nodeadm, cmd/nodeadm/init; AL2's bootstrap.sh.
 var detailsFetched = Sign{Any: []string{"Instance details populated", "INFO: complete!"}}
 
-func anySeen(e *evidence.Evidence, signs ...[]Sign) bool {
-	return slices.ContainsFunc(slices.Concat(signs...), func(s Sign) bool { return s.first(e) != nil })
-}
-
 // blame names the cause behind a blocking hop.
 func blame(e *evidence.Evidence, path netpath.Path, hop netpath.Hop) ID {
 	switch hop.Name {
@@ -218,17 +213,4 @@ func hopsOf(path netpath.Path) []Hop {
 		hops[i] = Hop{Name: string(hop.Name), Outcome: string(hop.Outcome), Detail: hop.Detail}
 	}
 	return hops
-}
-
-// allowInGroup is the command that adds a TCP rule to a security group. The peer is a group or a CIDR.
-func allowInGroup(direction, group, port, peer string) string {
-	who := "UserIdGroupPairs=[{GroupId=" + peer + "}]"
-	switch {
-	case strings.Contains(peer, ":"):
-		who = "Ipv6Ranges=[{CidrIpv6=" + peer + "}]"
-	case strings.Contains(peer, "/"):
-		who = "IpRanges=[{CidrIp=" + peer + "}]"
-	}
-	return command("aws ec2 authorize-security-group-"+direction+" --group-id %s --ip-permissions %s",
-		cmp.Or(group, "GROUP_ID"), "IpProtocol=tcp,FromPort="+port+",ToPort="+port+","+who)
 }

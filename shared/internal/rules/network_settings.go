@@ -4,45 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
-
-// agreement is how a setting in the user data compares with the cluster's.
-type agreement int
-
-const (
-	uncompared agreement = iota // one of the two is not known
-	agrees
-	differs
-)
-
-func compareSetting(setting, actual string) agreement {
-	switch {
-	case setting == "" || actual == "":
-		return uncompared
-	case setting == actual:
-		return agrees
-	}
-	return differs
-}
-
-func userDataName(e *evidence.Evidence) agreement {
-	if e.Subject.NotEKS {
-		return uncompared
-	}
-	return compareSetting(e.UserData.Value.ClusterName.Value, e.Cluster.Value.Name)
-}
-
-// userDataEndpoint compares only names that EKS gives out, since any other may be an alias. Their
-// first label identifies the cluster in both the IPv4 and the dual-stack form.
-func userDataEndpoint(e *evidence.Evidence) agreement {
-	return compareSetting(strings.ToLower(endpointID.find(e.UserData.Value.APIServerEndpoint.Value)), strings.ToLower(endpointID.find(e.Cluster.Value.Endpoint)))
-}
-
-var endpointID = pattern(`(?i)^(?:https://)?(\w+)\..*(?:\.eks\.amazonaws\.com|\.api\.aws)`)
 
 func staleEndpoint(e *evidence.Evidence) []Finding {
 	if userDataEndpoint(e) != differs || userDataName(e) == differs {
@@ -65,14 +30,6 @@ func wrongAuthority(e *evidence.Evidence) []Finding {
 	// Only likely, because a bundle of several authorities may hold the right one.
 	return configured("The certificate authority in the user data is not the cluster's.", Facts{},
 		cite(e.UserData.Origin, "certificate authority "+setting.Value), cite(e.Cluster.Origin, "certificate authority "+resource.CAFingerprint(data)))
-}
-
-func fixClusterSettings(summary string) func(Facts) Fix {
-	return func(f Facts) Fix {
-		return Fix{Summary: summary, Commands: []string{
-			command("aws eks describe-cluster --name %s --query 'cluster.[name,endpoint,certificateAuthority.data]'", cmp.Or(f.Cluster, "CLUSTER")),
-		}}
-	}
 }
 
 // disablingIssues are the cluster health codes under which the control plane may stop serving.

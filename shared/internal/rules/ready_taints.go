@@ -14,6 +14,87 @@ const (
 	unregisteredTaint  = "karpenter.sh/unregistered"
 )
 
+var (
+	agentTaint     = taintReported("/agent-not-ready", "istio.io/not-ready", "StartupTaint")
+	agentTaintName = pattern(`[\w.-]+/(?:agent-)?not-ready|StartupTaint \W*([\w./-]+)`)
+)
+
+// taintRules cover start-up taints that stay.
+var taintRules = []*Rule{
+	{
+		ID: "cloud-provider-uninitialized", Stage: Ready, Title: "the cloud controller has not initialized the Node",
+		Explanation: "A kubelet with --cloud-provider=external taints its Node until the cloud controller has matched it to an instance. " +
+			"The controller is not running, may not describe instances, or finds none by the Node's name or provider ID.",
+		Link: "https://kubernetes.io/docs/tasks/administer-cluster/running-cloud-controller/",
+		Fix: describeNode("Check the Node's provider ID and name against the instance. On EKS, check that the cluster role has AmazonEKSClusterPolicy; " +
+			"elsewhere, that aws-cloud-controller-manager is running."),
+		// The cloud controller, cloud-provider/controllers/node/node_controller.go.
+		Signs: []Sign{{
+			Any: []string{"failed to get instance metadata for node", "failed to get provider ID for node", "failed to get node modifiers from cloud provider"},
+			All: []string{"error syncing"}, Confidence: Likely,
+		}},
+		Reads: []Sign{taintReported(uninitializedTaint)},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			return stuckTaint(e, taintReported(uninitializedTaint))
+		},
+		ClearedBy: []string{"Successfully initialized node"},
+		Transient: true, AfterReady: true,
+	},
+	{
+		ID: "karpenter-not-registered", Stage: Ready, Title: "Karpenter has not adopted the Node",
+		Explanation: "Karpenter matches each new Node to its NodeClaim by provider ID and then removes karpenter.sh/unregistered. If it is " +
+			"down, finds two Nodes, or finds one that registered without the taint, it deletes the instance after 15 minutes.",
+		Link: "https://karpenter.sh/docs/troubleshooting/",
+		Fix: lookAt("Check that the controller is running, and read the NodeClaim's Registered condition. Custom user data must register with the taint karpenter.sh/unregistered:NoExecute.",
+			"kubectl describe nodeclaims", "kubectl logs -n kube-system -l app.kubernetes.io/name=karpenter"),
+		// Karpenter, nodeclaim/lifecycle/registration.go.
+		Signs: []Sign{{Any: []string{
+			"MultipleNodesFound", "Invariant violated, matched multiple nodes", "UnregisteredTaintNotFound",
+			"missing required startup taint", "taint must be present on Karpenter-managed nodes",
+		}}},
+		Reads: []Sign{taintReported(unregisteredTaint)},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			return stuckTaint(e, taintReported(unregisteredTaint))
+		},
+		Transient: true, AfterReady: true,
+	},
+	{
+		ID: "startup-taint-stuck", Stage: Ready, Title: "a start-up taint was never removed",
+		Explanation: "The node registers with a taint that a DaemonSet, such as a CSI driver or Cilium, removes once it works. While that pod " +
+			"is missing, failing or not allowed to patch Nodes, nothing is scheduled and the autoscaler adds more nodes.",
+		Link: "https://karpenter.sh/docs/troubleshooting/#node-not-initialized",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Read the log of the pod that should remove " + cmp.Or(f.Resource, "the taint") + " from this node. If there is none, install it or drop the taint.",
+				Commands: []string{command("kubectl get pods --all-namespaces --field-selector %s", "spec.nodeName="+cmp.Or(f.Node, "NODE"))},
+			}
+		},
+		// The EBS and EFS CSI drivers, pkg/driver/node.go.
+		Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint", "Failed to remove node taint", "Failed to remove agent-not-ready taint"}, Confidence: Likely}},
+		Reads: []Sign{agentTaint},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			// The owner runs on the node, so it cannot start before the node is Ready and may be slow after.
+			nodes, _ := nodesIn(e)
+			if slices.ContainsFunc(nodes, func(n resource.Node) bool {
+				return len(n.StartupTaints()) > 0 && n.Condition("Ready").Status != "" && !n.Ready()
+			}) {
+				return nil
+			}
+			const slowestOwner = 15 * time.Minute
+			findings := stuckTaint(e, agentTaint)
+			for i, finding := range findings {
+				if finding.Last != nil {
+					findings[i].Facts.Resource = agentTaintName.find(finding.Last.Text)
+				} else if e.Subject.Kind != "" && !nodeOlderThan(e, slowestOwner) {
+					findings[i].Confidence = Likely
+				}
+			}
+			return findings
+		},
+		Transient: true, AfterReady: true,
+	},
+}
+
 // taintReported matches the scheduler (framework/plugins/tainttoleration) and Karpenter
 // (nodeclaim/lifecycle/initialization.go) naming a taint, and not a pod's toleration of it.
 func taintReported(keys ...string) Sign {
@@ -33,84 +114,4 @@ func stuckTaint(e *evidence.Evidence, sign Sign) []Finding {
 		}
 	}
 	return unlessLive(e, sign)
-}
-
-var cloudProviderUninitialized = &Rule{
-	ID: "cloud-provider-uninitialized", Stage: Ready, Title: "the cloud controller has not initialized the Node",
-	Explanation: "A kubelet with --cloud-provider=external taints its Node until the cloud controller has matched it to an instance. " +
-		"The controller is not running, may not describe instances, or finds none by the Node's name or provider ID.",
-	Link: "https://kubernetes.io/docs/tasks/administer-cluster/running-cloud-controller/",
-	Fix: describeNode("Check the Node's provider ID and name against the instance. On EKS, check that the cluster role has AmazonEKSClusterPolicy; " +
-		"elsewhere, that aws-cloud-controller-manager is running."),
-	// The cloud controller, cloud-provider/controllers/node/node_controller.go.
-	Signs: []Sign{{
-		Any: []string{"failed to get instance metadata for node", "failed to get provider ID for node", "failed to get node modifiers from cloud provider"},
-		All: []string{"error syncing"}, Confidence: Likely,
-	}},
-	Reads: []Sign{taintReported(uninitializedTaint)},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		return stuckTaint(e, taintReported(uninitializedTaint))
-	},
-	ClearedBy: []string{"Successfully initialized node"},
-	Transient: true, AfterReady: true,
-}
-
-var karpenterNotRegistered = &Rule{
-	ID: "karpenter-not-registered", Stage: Ready, Title: "Karpenter has not adopted the Node",
-	Explanation: "Karpenter matches each new Node to its NodeClaim by provider ID and then removes karpenter.sh/unregistered. If it is " +
-		"down, finds two Nodes, or finds one that registered without the taint, it deletes the instance after 15 minutes.",
-	Link: "https://karpenter.sh/docs/troubleshooting/",
-	Fix: lookAt("Check that the controller is running, and read the NodeClaim's Registered condition. Custom user data must register with the taint karpenter.sh/unregistered:NoExecute.",
-		"kubectl describe nodeclaims", "kubectl logs -n kube-system -l app.kubernetes.io/name=karpenter"),
-	// Karpenter, nodeclaim/lifecycle/registration.go.
-	Signs: []Sign{{Any: []string{
-		"MultipleNodesFound", "Invariant violated, matched multiple nodes", "UnregisteredTaintNotFound",
-		"missing required startup taint", "taint must be present on Karpenter-managed nodes",
-	}}},
-	Reads: []Sign{taintReported(unregisteredTaint)},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		return stuckTaint(e, taintReported(unregisteredTaint))
-	},
-	Transient: true, AfterReady: true,
-}
-
-var (
-	agentTaint     = taintReported("/agent-not-ready", "istio.io/not-ready", "StartupTaint")
-	agentTaintName = pattern(`[\w.-]+/(?:agent-)?not-ready|StartupTaint \W*([\w./-]+)`)
-)
-
-var startupTaintStuck = &Rule{
-	ID: "startup-taint-stuck", Stage: Ready, Title: "a start-up taint was never removed",
-	Explanation: "The node registers with a taint that a DaemonSet, such as a CSI driver or Cilium, removes once it works. While that pod " +
-		"is missing, failing or not allowed to patch Nodes, nothing is scheduled and the autoscaler adds more nodes.",
-	Link: "https://karpenter.sh/docs/troubleshooting/#node-not-initialized",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Read the log of the pod that should remove " + cmp.Or(f.Resource, "the taint") + " from this node. If there is none, install it or drop the taint.",
-			Commands: []string{command("kubectl get pods --all-namespaces --field-selector %s", "spec.nodeName="+cmp.Or(f.Node, "NODE"))},
-		}
-	},
-	// The EBS and EFS CSI drivers, pkg/driver/node.go.
-	Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint", "Failed to remove node taint", "Failed to remove agent-not-ready taint"}, Confidence: Likely}},
-	Reads: []Sign{agentTaint},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		// The owner runs on the node, so it cannot start before the node is Ready and may be slow after.
-		nodes, _ := nodesIn(e)
-		if slices.ContainsFunc(nodes, func(n resource.Node) bool {
-			return len(n.StartupTaints()) > 0 && n.Condition("Ready").Status != "" && !n.Ready()
-		}) {
-			return nil
-		}
-		const slowestOwner = 15 * time.Minute
-		findings := stuckTaint(e, agentTaint)
-		for i, finding := range findings {
-			if finding.Last != nil {
-				findings[i].Facts.Resource = agentTaintName.find(finding.Last.Text)
-			} else if e.Subject.Kind != "" && !nodeOlderThan(e, slowestOwner) {
-				findings[i].Confidence = Likely
-			}
-		}
-		return findings
-	},
-	Transient: true, AfterReady: true,
 }

@@ -10,12 +10,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-// namesAnotherCluster reports whether the user data leads somewhere else altogether. Given only a
-// name, the bootstrap looks the endpoint up.
-func namesAnotherCluster(e *evidence.Evidence) bool {
-	return userDataName(e) == differs && (userDataEndpoint(e) == differs || e.UserData.Value.APIServerEndpoint.Missing())
-}
-
 func wrongEntryType(e *evidence.Evidence) []Finding {
 	// One entry pasted beside the kubelet's refusals is taken to be that of the node's role.
 	if pasted := e.AccessEntries.Value; e.AccessEntries.Presence == resource.Partial && len(pasted) == 1 && pasted[0].Type == "STANDARD" &&
@@ -109,9 +103,6 @@ func foreignNodeIP(e *evidence.Evidence) []Finding {
 	}
 	return configured(fmt.Sprintf("The user data sets %s, which is in none of the instance's subnets.", address), Facts{}, cite(e.UserData.Origin, address.String()))
 }
-
-// The names of the AMIs of Amazon Linux, Bottlerocket, Ubuntu and Windows for EKS.
-var kubernetesOfImage = pattern(`(?:^amazon-eks-.*-|^bottlerocket-aws-k8s-|/k8s_|EKS_Optimized-)(1\.\d\d)\b`)
 
 func versionSkew(e *evidence.Evidence) []Finding {
 	const oldestKubelet = 3 // minor versions behind

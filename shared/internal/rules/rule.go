@@ -102,7 +102,19 @@ type Rule struct {
 	Transient bool
 	// AfterReady marks a cause that can hold on a Ready node, so that progress does not cancel it.
 	AfterReady bool
+	// NodeBlame is for causes of the Addon stage, which fold under the nodes' incident unless the nodes are blameless.
+	NodeBlame NodeBlame
 }
+
+// NodeBlame says how far failing nodes can account for an add-on's fault.
+type NodeBlame int
+
+// The degrees of blame, least first.
+const (
+	NodesBlameless NodeBlame = iota
+	NodesSuspected           // failing nodes could bring it about
+	NodesAtFault             // it only points at the nodes
+)
 
 // Sign describes a message by who said what. Every field that is set must hold.
 type Sign struct {

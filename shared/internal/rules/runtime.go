@@ -9,11 +9,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-var runtimeRules = slices.Concat(hostRuntimeRules, imageRules)
-
-// runtimePrograms report on containers and images, directly or through events.
-var runtimePrograms = []evidence.Program{evidence.Kubelet, evidence.Containerd, evidence.Kubernetes, evidence.Kubeadm, evidence.Nodeadm}
-
 var diskFull = []Sign{
 	// The kubelet: nodestatus/setters.go, eviction/helpers.go and lifecycle/predicate.go; the scheduler.
 	{Any: []string{

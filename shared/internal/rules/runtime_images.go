@@ -82,8 +82,6 @@ var (
 // reportsFailure leaves out containerd's notes that a pull has begun and ended.
 func reportsFailure(r *evidence.Record) bool { return mentions(r, "fail", "error") }
 
-func notFromProvisioner(r *evidence.Record) bool { return r.Program != evidence.Provisioner }
-
 var imageRules = []*Rule{
 	{
 		ID: "sandbox-image-missing", Stage: Runtime, Title: "the pause image that came with the AMI is gone",

@@ -12,11 +12,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-var serviceRules = []*Rule{
-	kubeProxyRBACDenied, kubeProxyVersionSkew, kubeProxyRulesFailed, kubeProxyNotRunning, kubeProxyNodeNotFound,
-	kubeProxyRace, serviceIPUnreachable, serviceCIDRWrong,
-}
-
 var (
 	// Any client of the API server inside a pod, and ipamd in pkg/k8sapi/k8sutils.go and cmd/aws-k8s-agent/main.go.
 	serviceIPFailed = Sign{
@@ -45,6 +40,88 @@ var (
 	}}
 )
 
+var (
+	// bootstrap.sh on AL2, when it is not told the service range; and a pod's resolv.conf with one of its two guesses.
+	clusterDNSGuessed = Sign{Any: []string{"Will set DNS_CLUSTER_IP as", "nameserver 10.100.0.10", "nameserver 172.20.0.10"}}
+	guessedAddress    = pattern(`(?:DNS_CLUSTER_IP as|nameserver)\W+([\d.]+\d)`)
+	// A row of "kubectl get services".
+	clusterDNSListed = Sign{Any: []string{"kube-dns ClusterIP"}}
+	listedAddress    = pattern(`kube-dns ClusterIP ([\d.]+\d)`)
+)
+
+// serviceRules cover Service addresses that do not work for the node's pods.
+var serviceRules = []*Rule{
+	{
+		ID: "kube-proxy-race", Stage: Services, Title: "aws-node started before kube-proxy was ready",
+		Explanation: "Both pods start at once, but ipamd calls the API server through the Service address that kube-proxy has yet to program. " +
+			"It times out and restarts with a growing delay, so the node is Ready minutes late or misses its deadline.",
+		Link: cniSettingsGuide,
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "Let aws-node call the cluster endpoint directly, or upgrade the VPC CNI to 1.20 or later, which does not wait for the Service. " +
+					"An init container that waits for the Service works too.",
+				Commands: []string{setCNIVariables(command("%s", "CLUSTER_ENDPOINT="+cmp.Or(f.Expected, "https://API_SERVER_ENDPOINT")))},
+			}
+		},
+		Reads: []Sign{serviceIPProgrammed}, Inspect: inspectRace,
+		Refines: []ID{"service-ip-unreachable"}, Transient: true,
+	},
+	{
+		ID: "service-ip-unreachable", Stage: Services, Title: "pods on the node cannot reach the kubernetes Service",
+		Explanation: "Pods call the API server at the first address of the service range, which works only once kube-proxy has programmed " +
+			"the node and the control plane admits it. The CNI needs it to start.",
+		Link: "https://kubernetes.io/docs/tasks/debug/debug-application/debug-service/#is-the-kube-proxy-working",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Check that kube-proxy runs on the node and read its log. If it is sound, check that the cluster's security group admits the node on port 443.",
+				Commands: []string{listKubeProxy(f), "kubectl logs -n kube-system -l k8s-app=kube-proxy --prefix"},
+			}
+		},
+		Reads: []Sign{serviceIPFailed, serviceIPAnswered, ipamdWentAhead, cniStarted},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			if failures := serviceIPFailures(e); len(failures) > 0 {
+				return []Finding{seen(Confirmed, failures...)}
+			}
+			return nil
+		},
+		Transient: true,
+	},
+	{
+		ID: "service-cidr-wrong", Stage: Services, Title: "the node has the wrong address for cluster DNS",
+		Explanation: "The kubelet gives each pod the tenth address of the service range as its resolver. When the user data names another " +
+			"range, or bootstrap.sh has to guess it, the node is Ready and no pod on it can resolve a name.",
+		Link: "https://awslabs.github.io/amazon-eks-ami/nodeadm/doc/api/#clusterdetails",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "Give the node the cluster's service range, " + cmp.Or(f.Expected, "as EKS reports it") +
+					": spec.cluster.cidr in a NodeConfig, or --dns-cluster-ip for bootstrap.sh. Then replace the nodes.",
+				Commands: []string{command("aws eks describe-cluster --name %s --query cluster.kubernetesNetworkConfig", cmp.Or(f.Cluster, "CLUSTER"))},
+			}
+		},
+		Reads: []Sign{clusterDNSGuessed, clusterDNSListed},
+		Inspect: func(e *evidence.Evidence) []Finding {
+			services, err := netip.ParsePrefix(e.Cluster.Value.NetworkConfig.ServiceIPv4CIDR)
+			resolver, derived, proof := clusterDNSOf(e)
+			if row := clusterDNSListed.last(e); err != nil && row != nil && derived {
+				if actual := listedAddress.find(row.Text); actual != "" && resolver.IsValid() && actual != resolver.String() {
+					return configured(fmt.Sprintf("Pods are told to resolve names at %s, and cluster DNS is at %s.", resolver, actual), Facts{}, proof, quote(row))
+				}
+			}
+			if err != nil || !resolver.Is4() || services.Contains(resolver) || resolver.IsLinkLocalUnicast() || e.Instance.Value.Platform == "windows" {
+				return nil
+			}
+			detail := fmt.Sprintf("Pods are told to resolve names at %s, outside the cluster's service range %s.", resolver, services)
+			facts := Facts{Actual: resolver.String(), Expected: services.String()}
+			// Any other address that was set by hand may be a resolver outside the cluster.
+			if usual := resolver.String() == "10.100.0.10" || resolver.String() == "172.20.0.10"; (derived || usual) && e.Node.Value.Ready() {
+				return observed(detail, facts, proof)
+			}
+			return configured(detail, facts, proof)
+		},
+		AfterReady: true,
+	},
+}
+
 // serviceIPFailures returns the failed calls to the kubernetes Service, unless the caller recovered.
 func serviceIPFailures(e *evidence.Evidence) []*evidence.Record {
 	failures := serviceIPFailed.find(e)
@@ -57,43 +134,6 @@ func serviceIPFailures(e *evidence.Evidence) []*evidence.Record {
 		return nil
 	}
 	return failures
-}
-
-var serviceIPUnreachable = &Rule{
-	ID: "service-ip-unreachable", Stage: Services, Title: "pods on the node cannot reach the kubernetes Service",
-	Explanation: "Pods call the API server at the first address of the service range, which works only once kube-proxy has programmed " +
-		"the node and the control plane admits it. The CNI needs it to start.",
-	Link: "https://kubernetes.io/docs/tasks/debug/debug-application/debug-service/#is-the-kube-proxy-working",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary:  "Check that kube-proxy runs on the node and read its log. If it is sound, check that the cluster's security group admits the node on port 443.",
-			Commands: []string{listKubeProxy(f), "kubectl logs -n kube-system -l k8s-app=kube-proxy --prefix"},
-		}
-	},
-	Reads: []Sign{serviceIPFailed, serviceIPAnswered, ipamdWentAhead, cniStarted},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		if failures := serviceIPFailures(e); len(failures) > 0 {
-			return []Finding{seen(Confirmed, failures...)}
-		}
-		return nil
-	},
-	Transient: true,
-}
-
-var kubeProxyRace = &Rule{
-	ID: "kube-proxy-race", Stage: Services, Title: "aws-node started before kube-proxy was ready",
-	Explanation: "Both pods start at once, but ipamd calls the API server through the Service address that kube-proxy has yet to program. " +
-		"It times out and restarts with a growing delay, so the node is Ready minutes late or misses its deadline.",
-	Link: cniSettingsGuide,
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary: "Let aws-node call the cluster endpoint directly, or upgrade the VPC CNI to 1.20 or later, which does not wait for the Service. " +
-				"An init container that waits for the Service works too.",
-			Commands: []string{setCNIVariables(command("%s", "CLUSTER_ENDPOINT="+cmp.Or(f.Expected, "https://API_SERVER_ENDPOINT")))},
-		}
-	},
-	Reads: []Sign{serviceIPProgrammed}, Inspect: inspectRace,
-	Refines: []ID{"service-ip-unreachable"}, Transient: true,
 }
 
 func inspectRace(e *evidence.Evidence) []Finding {
@@ -144,50 +184,6 @@ func kubeProxyReadyAt(e *evidence.Evidence) (time.Time, Quotation) {
 		}
 	}
 	return time.Time{}, Quotation{}
-}
-
-var (
-	// bootstrap.sh on AL2, when it is not told the service range; and a pod's resolv.conf with one of its two guesses.
-	clusterDNSGuessed = Sign{Any: []string{"Will set DNS_CLUSTER_IP as", "nameserver 10.100.0.10", "nameserver 172.20.0.10"}}
-	guessedAddress    = pattern(`(?:DNS_CLUSTER_IP as|nameserver)\W+([\d.]+\d)`)
-	// A row of "kubectl get services".
-	clusterDNSListed = Sign{Any: []string{"kube-dns ClusterIP"}}
-	listedAddress    = pattern(`kube-dns ClusterIP ([\d.]+\d)`)
-)
-
-var serviceCIDRWrong = &Rule{
-	ID: "service-cidr-wrong", Stage: Services, Title: "the node has the wrong address for cluster DNS",
-	Explanation: "The kubelet gives each pod the tenth address of the service range as its resolver. When the user data names another " +
-		"range, or bootstrap.sh has to guess it, the node is Ready and no pod on it can resolve a name.",
-	Link: "https://awslabs.github.io/amazon-eks-ami/nodeadm/doc/api/#clusterdetails",
-	Fix: func(f Facts) Fix {
-		return Fix{
-			Summary: "Give the node the cluster's service range, " + cmp.Or(f.Expected, "as EKS reports it") +
-				": spec.cluster.cidr in a NodeConfig, or --dns-cluster-ip for bootstrap.sh. Then replace the nodes.",
-			Commands: []string{command("aws eks describe-cluster --name %s --query cluster.kubernetesNetworkConfig", cmp.Or(f.Cluster, "CLUSTER"))},
-		}
-	},
-	Reads: []Sign{clusterDNSGuessed, clusterDNSListed},
-	Inspect: func(e *evidence.Evidence) []Finding {
-		services, err := netip.ParsePrefix(e.Cluster.Value.NetworkConfig.ServiceIPv4CIDR)
-		resolver, derived, proof := clusterDNSOf(e)
-		if row := clusterDNSListed.last(e); err != nil && row != nil && derived {
-			if actual := listedAddress.find(row.Text); actual != "" && resolver.IsValid() && actual != resolver.String() {
-				return configured(fmt.Sprintf("Pods are told to resolve names at %s, and cluster DNS is at %s.", resolver, actual), Facts{}, proof, quote(row))
-			}
-		}
-		if err != nil || !resolver.Is4() || services.Contains(resolver) || resolver.IsLinkLocalUnicast() || e.Instance.Value.Platform == "windows" {
-			return nil
-		}
-		detail := fmt.Sprintf("Pods are told to resolve names at %s, outside the cluster's service range %s.", resolver, services)
-		facts := Facts{Actual: resolver.String(), Expected: services.String()}
-		// Any other address that was set by hand may be a resolver outside the cluster.
-		if usual := resolver.String() == "10.100.0.10" || resolver.String() == "172.20.0.10"; (derived || usual) && e.Node.Value.Ready() {
-			return observed(detail, facts, proof)
-		}
-		return configured(detail, facts, proof)
-	},
-	AfterReady: true,
 }
 
 // clusterDNSOf returns the resolver that the node gives its pods, and whether the node worked it out itself.

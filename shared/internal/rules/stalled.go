@@ -51,25 +51,3 @@ func takenAway(instance resource.Instance) bool {
 func logsShowPassed(e *evidence.Evidence, stage Stage) bool {
 	return slices.ContainsFunc(Markers(e), func(m Marker) bool { return !m.Hint && !m.Passed.Before(stage) })
 }
-
-// lasting proves a cause from signs as Rule.Signs does, except that a kubelet which had already
-// registered must fail repeatedly: single calls fail whenever the control plane is updated.
-func lasting(signs []Sign) func(*evidence.Evidence) []Finding {
-	const repeatedly = 3
-	return func(e *evidence.Evidence) []Finding {
-		findings := findingsOf(e, signs)
-		if len(findings) == 0 || !logsShowPassed(e, Register) {
-			return findings
-		}
-		strict := slices.Clone(signs)
-		for i := range strict {
-			strict[i].AtLeast = repeatedly
-		}
-		return findingsOf(e, strict)
-	}
-}
-
-// findingsOf returns what a rule with only these signs would find.
-func findingsOf(e *evidence.Evidence, signs []Sign) []Finding {
-	return (&Rule{Signs: signs}).Check(e)
-}

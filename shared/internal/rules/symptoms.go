@@ -182,22 +182,6 @@ var symptoms = []*Rule{
 	},
 }
 
-func lookAt(summary string, commands ...string) func(Facts) Fix {
-	return func(Facts) Fix { return Fix{Summary: summary, Commands: commands} }
-}
-
-func describePod(summary string) func(Facts) Fix {
-	return func(f Facts) Fix {
-		return Fix{Summary: summary, Commands: []string{command("kubectl describe pod -n kube-system %s", cmp.Or(f.Resource, "POD"))}}
-	}
-}
-
-func describeNode(summary string) func(Facts) Fix {
-	return func(f Facts) Fix {
-		return Fix{Summary: summary, Commands: []string{command("kubectl describe node %s", cmp.Or(f.Node, "NODE"))}}
-	}
-}
-
 func podsThat(fail func(resource.Pod) bool) func(*evidence.Evidence) []Finding {
 	return func(e *evidence.Evidence) []Finding {
 		i := slices.IndexFunc(e.Pods.Value, fail)
@@ -224,15 +208,4 @@ func nodesThat(fail func(resource.Node) bool) func(*evidence.Evidence) []Finding
 // notRunning leaves out a pod whose status was not part of the input.
 func notRunning(pod resource.Pod) bool {
 	return !pod.Ready() && pod.Status.Phase != "Succeeded" && (pod.Status.Phase != "" || len(pod.Status.Conditions) > 0)
-}
-
-func isClusterDNS(pod resource.Pod) bool {
-	return strings.HasPrefix(pod.Metadata.Name, "coredns-") || strings.HasPrefix(pod.Metadata.Name, "kube-dns-")
-}
-
-// waitingFor reports whether one of the pod's containers waits for one of the reasons.
-func waitingFor(pod resource.Pod, reasons ...string) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c resource.ContainerStatus) bool {
-		return c.State.Waiting != nil && slices.Contains(reasons, c.State.Waiting.Reason)
-	})
 }

@@ -1,0 +1,53 @@
+package rules
+
+import (
+	"cmp"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
+)
+
+// cniCallRules cover ipamd's other calls at start-up.
+var cniCallRules = []*Rule{
+	{
+		ID: "cni-rbac-denied", Stage: CNI, Title: "aws-node's Kubernetes permissions or CRDs do not match its version",
+		Explanation: "Each release of the VPC CNI comes with its own ClusterRole and custom resources. Changing only the image leaves ipamd " +
+			"unable to read or update what it needs, and it exits.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/vpc-add-on-self-managed-update.html",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary:  "Apply the whole manifest, chart or add-on of the version that is running, not the image alone.",
+				Commands: []string{"kubectl auth can-i --list --as system:serviceaccount:kube-system:aws-node", upgradeAddon(f, "vpc-cni")},
+			}
+		},
+		// The API server's RBAC authorizer and controller-runtime's REST mapper, as ipamd logs them.
+		Signs: []Sign{
+			{Any: []string{"serviceaccount:kube-system:aws-node", "serviceaccount:kube-system:aws-vpc-cni"}, All: []string{"cannot"}, Unless: []string{"cannot create resource events"}},
+			{Any: []string{"no matches for kind CNINode", "no matches for kind ENIConfig", "no matches for kind PolicyEndpoint"}, Unless: []string{"unable to recognize", "resource mapping not found"}},
+			{Any: []string{"eniconfigs.crd.k8s.amazonaws.com", "cninodes.vpcresources.k8s.aws"}, All: []string{"could not find the requested resource"}},
+			{Any: []string{"error communicating with apiserver", "Unable to reach API Server"}, Faults: []fault.Kind{fault.Unauthenticated}, Confidence: Likely},
+			// The pod has no service account token.
+			{Any: []string{"Failed to check API server connectivity: invalid configuration"}, Confidence: Likely},
+		},
+	},
+	{
+		ID: "cni-ec2-api-unreachable", Stage: CNI, Title: "the VPC CNI cannot reach the EC2 API",
+		Explanation: "ipamd calls EC2 before it writes the CNI configuration. It runs in a pod, so proxy settings of the host's units do " +
+			"not reach it, and in a private VPC it needs the ec2 endpoint.",
+		Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
+		Fix: func(f Facts) Fix {
+			return Fix{
+				Summary: "Give the node a path to EC2 on port 443: a NAT route, or an ec2 endpoint with private DNS. Behind a proxy, set HTTPS_PROXY and NO_PROXY on the aws-node DaemonSet.",
+				Commands: []string{
+					command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+".ec2"),
+				},
+			}
+		},
+		Signs: []Sign{{Any: append([]string{"https://ec2."}, ipamdCalls...), Where: func(r *evidence.Record) bool {
+			failure := r.Fault()
+			calledEC2 := failure.At(fault.EC2) || failure.At(fault.UnknownTarget) && (r.Has("EC2") || r.Has("attached ENIs info"))
+			return saidByIPAMD(r) && calledEC2 && (failure.Network() || failure.Is(fault.UntrustedCertificate))
+		}}},
+		Explains: []ID{"cni-unknown-instance-type"},
+	},
+}
