@@ -17,7 +17,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/joinwatch/joinwatch/infra"
+	"github.com/joinwatch/joinwatch/infra/internal/stacks"
 	"github.com/joinwatch/joinwatch/infra/internal/synth"
+	"github.com/joinwatch/joinwatch/internal/deployment"
 )
 
 // everything uses each setting that the stack reads.
@@ -51,11 +53,17 @@ func TestDefaultStack(t *testing.T) {
 	s.has(1, "AWS::DynamoDB::Table", object{"TimeToLiveSpecification": object{"AttributeName": "expiresAt", "Enabled": true}})
 	s.has(1, "AWS::S3::Bucket", object{"LifecycleConfiguration": object{"Rules": []any{object{"ExpirationInDays": 30}}}})
 	s.has(3, "AWS::Logs::LogGroup", object{"RetentionInDays": 30})
-	s.has(5, "AWS::CloudWatch::Alarm", object{"AlarmActions": assertions.Match_AnyValue()})
+	s.has(deployment.Alarms, "AWS::CloudWatch::Alarm", object{"AlarmActions": assertions.Match_AnyValue()})
 	s.has(1, "AWS::CloudWatch::Alarm", object{"MetricName": "CompletedPasses", "TreatMissingData": "breaching", "ComparisonOperator": "LessThanThreshold"})
 	s.has(1, "AWS::CloudWatch::Dashboard", nil)
 	s.has(1, "AWS::SSM::Document", object{"UpdateMethod": "NewVersion"})
 	s.mentions(`"Service":"cloudwatch.amazonaws.com"`, `"TableName":{"Value"`, `"CheckRoleArn":{"Value"`)
+	s.confinesServices()
+	for _, metric := range deployment.Metrics {
+		s.mentions(`\"` + string(metric) + `\"`)
+	}
+	// With another ID an upgrade would lose the incidents, the evidence, the subscribers or the clusters' mappings.
+	s.mentions(`"JoinwatchTable14AFC1C3":`, `"JoinwatchEvidence920686C2":`, `"JoinwatchTopic0FBD9539":`, `"JoinwatchCheckRole639C529B":`)
 
 	tlsOnly := object{"PolicyDocument": object{"Statement": assertions.Match_ArrayWith(&[]any{
 		assertions.Match_ObjectLike(&object{"Effect": "Deny", "Condition": object{"Bool": object{"aws:SecureTransport": "false"}}}),
@@ -83,6 +91,7 @@ func TestDefaultStack(t *testing.T) {
 func TestEverySetting(t *testing.T) {
 	s := synthesize(t, "joinwatch", withConfig(t, everything))
 	s.isDocumented()
+	s.confinesServices()
 
 	s.has(5, "AWS::Lambda::Function", object{"Environment": object{"Variables": object{
 		"JOINWATCH_CONFIG_FILE": "/opt/joinwatch.yaml", "JOINWATCH_VPC_CHECK_QUEUES": assertions.Match_AnyValue(),
@@ -93,8 +102,8 @@ func TestEverySetting(t *testing.T) {
 	s.has(2, "AWS::EKS::AccessEntry", object{"KubernetesGroups": []any{"joinwatch"}, "AccessPolicies": assertions.Match_Absent()})
 	s.has(0, "AWS::EKS::AccessEntry", object{"ClusterName": "batch"})
 	s.has(0, "AWS::SNS::Topic", nil)
-	s.has(5, "AWS::CloudWatch::Alarm", object{"AlarmActions": []any{"arn:aws:sns:eu-west-1:111122223333:alarms"}})
-	s.has(7, "AWS::SQS::Queue", object{"KmsMasterKeyId": assertions.Match_AnyValue()})
+	s.has(deployment.Alarms, "AWS::CloudWatch::Alarm", object{"AlarmActions": []any{"arn:aws:sns:eu-west-1:111122223333:alarms"}})
+	s.has(7, "AWS::SQS::Queue", object{"KmsMasterKeyId": assertions.Match_AnyValue(), "SqsManagedSseEnabled": assertions.Match_Absent()})
 	s.has(5, "AWS::Logs::LogGroup", object{"RetentionInDays": 14, "KmsKeyId": assertions.Match_AnyValue()})
 	s.has(3, "AWS::IAM::Role", object{"PermissionsBoundary": assertions.Match_AnyValue()})
 	s.mentions(`:policy/platform/boundary"`, `:secret:joinwatch/slack-??????"`, `:111122223333:audit"`,
@@ -200,7 +209,7 @@ func TestTheLargestStackFitsIAMsLimits(t *testing.T) {
 }
 
 func TestPlainTemplate(t *testing.T) {
-	s := synthesize(t, "joinwatch", func(app awscdk.App) error { return infra.AddPlainStack(app, "v1.2.3", nil) })
+	s := synthesize(t, "joinwatch", func(app awscdk.App) error { return stacks.AddPlain(app, "v1.2.3", nil) })
 	s.has(3, "AWS::Lambda::Function", object{
 		"Code": object{"S3Bucket": object{"Ref": "CodeBucket"}},
 		"Environment": object{"Variables": object{
@@ -226,10 +235,12 @@ func TestTheConstructJoinsAnotherStack(t *testing.T) {
 		joinwatch, err := infra.New(platform, "Nodes", infra.Props{FunctionsDir: standIns(t)})
 		if err == nil {
 			awscdk.NewCfnOutput(platform, new("Alerts"), &awscdk.CfnOutputProps{Value: joinwatch.Topic.TopicArn()})
+			awscdk.Tags_Of(joinwatch).Add(new("team"), new("platform"), nil)
 		}
 		return err
 	})
 	s.mentions(`"Outputs":{"Alerts":{"Value":{"Ref":"NodesTopic`)
+	s.has(3, "AWS::Lambda::Function", object{"Tags": []any{object{"Key": "team", "Value": "platform"}}})
 }
 
 // withQueue adds a careless stack, to show that the checks can fail.
@@ -243,15 +254,21 @@ func withQueue(spoil func(awssqs.CfnQueue)) func(awscdk.App) error {
 func TestRefusals(t *testing.T) {
 	const twoTargets = `targets: [{account: "111122223333", region: us-east-1}, {account: "111122223333", region: eu-west-1}]`
 	for want, add := range map[string]func(awscdk.App) error{
-		"unknown key":            withConfig(t, "clustres: []"),
-		"IAM has room for 200":   withConfig(t, manyClusters(201, 0)),
-		"stack has room for 10":  withConfig(t, manyClusters(11, 11)),
+		"unknown key":           withConfig(t, "clustres: []"),
+		"IAM has room for 200":  withConfig(t, manyClusters(201, 0)),
+		"stack has room for 10": withConfig(t, manyClusters(11, 11)),
+		"and 6 security groups": withConfig(t, `clusters:
+- {name: a, network: {vpcId: vpc-1, subnetIds: [subnet-1], securityGroupIds: [sg-1, sg-2, sg-3]}}
+- {name: b, network: {vpcId: vpc-1, subnetIds: [subnet-1], securityGroupIds: [sg-4, sg-5, sg-6]}}`),
+		"alias/own is not":       withConfig(t, "deployment: {kmsKeyArn: 'arn:aws:kms:eu-west-1:111122223333:alias/own'}"),
+		"alias/secrets is not":   withConfig(t, "deployment: {secretKmsKeyArns: ['arn:aws:kms:eu-west-1:111122223333:alias/secrets']}"),
+		"is a FIFO topic":        withConfig(t, "deployment: {topicArn: 'arn:aws:sns:eu-west-1:111122223333:alerts.fifo'}"),
 		"the stack has none":     withConfig(t, "clusters: [{name: a, region: eu-west-1}]"),
 		"does not list":          withConfig(t, "clusters: [{name: a, region: us-west-2}]\ndeployment: {"+twoTargets+"}"),
 		"region of one target":   withConfig(t, "clusters: [{name: a, network: {vpcId: vpc-1, subnetIds: [subnet-1]}}]\ndeployment: {"+twoTargets+"}"),
 		"kmsKeyArn must be in":   withConfig(t, "deployment: {kmsKeyArn: 'arn:aws:kms:eu-west-1:111122223333:key/1', "+twoTargets+"}"),
-		"intake function is not": func(app awscdk.App) error { return infra.AddStacks(app, infra.Props{FunctionsDir: t.TempDir()}) },
-		"plain template holds":   func(app awscdk.App) error { return infra.AddPlainStack(app, "v1", bytes.Repeat([]byte("#"), 3000)) },
+		"intake function is not": func(app awscdk.App) error { return stacks.Add(app, nil, t.TempDir()) },
+		"plain template holds":   func(app awscdk.App) error { return stacks.AddPlain(app, "v1", bytes.Repeat([]byte("#"), 3000)) },
 		"AwsSolutions-SQS4":      withQueue(func(awssqs.CfnQueue) {}),
 		"the CDK refused":        withQueue(func(queue awssqs.CfnQueue) { queue.AddPropertyOverride(new("Colour"), "red") }),
 		"only a warning":         withQueue(func(queue awssqs.CfnQueue) { awscdk.Annotations_Of(queue).AddWarning(new("only a warning")) }),

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/joinwatch/joinwatch/infra"
+	"github.com/joinwatch/joinwatch/infra/internal/stacks"
 	"github.com/joinwatch/joinwatch/infra/internal/synth"
 )
 
@@ -19,7 +19,7 @@ func main() {
 		if err != nil {
 			return err
 		}
-		return infra.AddStacks(app, infra.Props{Config: config, FunctionsDir: os.Getenv("JOINWATCH_FUNCTIONS_DIR")})
+		return stacks.Add(app, config, os.Getenv("JOINWATCH_FUNCTIONS_DIR"))
 	})
 	jsii.Close()
 	if err != nil {

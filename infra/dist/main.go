@@ -17,7 +17,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/joinwatch/joinwatch/infra"
+	"github.com/joinwatch/joinwatch/infra/internal/stacks"
 	"github.com/joinwatch/joinwatch/infra/internal/synth"
 	"github.com/joinwatch/joinwatch/internal/deployment"
 )
@@ -47,8 +47,8 @@ func run(version, ldflags string, platforms []string) error {
 		return err
 	}
 	release.add("template.json", template)
-	for _, function := range []string{"intake", "check", "notify"} {
-		if err := release.addZip(function, filepath.Join("bin", function, "bootstrap")); err != nil {
+	for _, function := range deployment.Functions {
+		if err := release.addZip(function.Name, filepath.Join("bin", function.Name, "bootstrap")); err != nil {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func plainTemplate(dir, version string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := synth.Checked(dir, func(app awscdk.App) error { return infra.AddPlainStack(app, version, config) }); err != nil {
+	if err := synth.Checked(dir, func(app awscdk.App) error { return stacks.AddPlain(app, version, config) }); err != nil {
 		return nil, err
 	}
 	template, err := os.ReadFile(filepath.Join(dir, deployment.StackName+".template.json"))

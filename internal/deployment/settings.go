@@ -1,11 +1,10 @@
-// Package deployment holds the names on which the stack and the functions must agree.
+// Package deployment holds the names and limits on which the stack and the functions must agree.
 package deployment
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 )
 
 // The environment variables that the stack sets on the functions.
@@ -28,44 +27,10 @@ const (
 	EnvCheckRole = "JOINWATCH_CHECK_ROLE"
 )
 
-// The attributes of the table that the stack declares. Both keys are strings.
+// The two ways in which the configuration reaches a function: the path of a file, or its text.
 const (
-	PartitionKey    = "pk"
-	SortKey         = "sk"
-	ExpiryAttribute = "expiresAt"
-)
-
-// BundlePrefix begins the key of every object in the bucket.
-const BundlePrefix = "bundles/"
-
-// PassBudget is how long check may spend on one cluster. The function's timeout must be longer.
-const PassBudget = 45 * time.Second
-
-// The CloudWatch namespace of the metrics, and their only dimension, whose value is that of EnvName.
-const (
-	MetricNamespace = "joinwatch"
-	MetricDimension = "Deployment"
-)
-
-// Metric is the name of a CloudWatch metric. Each is billed for the hours in which it has a value.
-type Metric string
-
-// The metrics.
-const (
-	// CompletedPasses counts passes. A tick that finds no cluster to check counts as one.
-	CompletedPasses Metric = "CompletedPasses"
-	// OldestOverdueWatch is how long, in seconds, a watch or a cluster has waited past its time for a verdict.
-	OldestOverdueWatch Metric = "OldestOverdueWatch"
-	// OldestUndelivered is the age, in seconds, of the oldest news that a destination has yet to receive.
-	OldestUndelivered Metric = "OldestUndeliveredNotification"
-	// TimeToReady is the seconds from a launch to a Ready Node.
-	TimeToReady Metric = "TimeToReady"
-	// TimeToAlert is the seconds from the first failing launch to the opening of its incident.
-	TimeToAlert Metric = "TimeToAlert"
-	// JoinFailures counts the instances, launches and add-ons that joined an incident.
-	JoinFailures Metric = "JoinFailures"
-	// BadMessages counts events and pokes that were malformed or of an unknown kind.
-	BadMessages Metric = "BadMessages"
+	EnvConfigFile = "JOINWATCH_CONFIG_FILE"
+	EnvConfig     = "JOINWATCH_CONFIG"
 )
 
 // Settings are the resources of a deployment, as one function is told of them.

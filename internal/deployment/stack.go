@@ -17,8 +17,12 @@ const (
 	OutputVPCCheckQueues = "VpcCheckQueues"
 )
 
-// The two ways in which the configuration reaches a function: the path of a file, or its text.
+// The attributes of the table that the stack declares. Both keys are strings.
 const (
-	EnvConfigFile = "JOINWATCH_CONFIG_FILE"
-	EnvConfig     = "JOINWATCH_CONFIG"
+	PartitionKey    = "pk"
+	SortKey         = "sk"
+	ExpiryAttribute = "expiresAt"
 )
+
+// BundlePrefix begins the key of every object in the bucket.
+const BundlePrefix = "bundles/"

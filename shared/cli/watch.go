@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
@@ -21,9 +22,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/suggest"
 	"github.com/joinwatch/joinwatch/shared/internal/watch"
 )
-
-// parallelPasses is the concurrency that the stack gives to check.
-const parallelPasses = 5
 
 type watchFlags struct {
 	*pipelineFlags
@@ -74,7 +72,7 @@ func (f *watchFlags) run(ctx context.Context, a *app) error {
 	}
 	pipeline := embedded.New(embedded.Dependencies{
 		Config: cfg, Collector: &collector, Table: store.NewMemoryTable(collector.Now), Bucket: store.Folder(f.save),
-		Destinations: destinations, Log: f.logger(watching, a.stderr, collector.Now), ParallelPasses: parallelPasses,
+		Destinations: destinations, Log: f.logger(watching, a.stderr, collector.Now), ParallelPasses: deployment.Check.Concurrency,
 	})
 	pipeline.Run(watching)
 	if ctx.Err() == nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/replay"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
 )
@@ -19,13 +20,8 @@ Prices are us-east-1 list prices from secondary sources, with no free tier; conf
 Not included: a NAT gateway (32.85) or interface endpoints (7.30 each, in each zone) for a check function in a VPC,
 secrets (0.40 each), and the dashboard (3.00 once an account has three). Target for the small fleet: 5.00.`
 
-// What the stack deploys by default. A metric is counted as if it had a value in every hour.
-const (
-	alarms, customMetrics = 5, 7
-	checkConcurrency      = 5
-	// idleReceives is a queue's empty long polls in a month: five pollers, 20 s each.
-	idleReceives = 5 * float64(month/(20*time.Second))
-)
+// idleReceives is a queue's empty long polls in a month: five pollers, 20 s each.
+const idleReceives = 5 * float64(month/(20*time.Second))
 
 const million, gigabyte = 1e6, 1 << 30
 
@@ -38,8 +34,9 @@ var charges = []struct {
 	{"SQS idle polling", func(usage) float64 { return idleReceives * (0.40 + 2*0.50) / million }},
 	{"DynamoDB", func(u usage) float64 { return (u[writeUnits]*0.625 + u[readUnits]*0.125) / million }},
 	{"CloudWatch Logs", func(u usage) float64 { return u[logBytes] / gigabyte * (0.50 + 0.03) }},
-	{"CloudWatch alarms", func(usage) float64 { return alarms * 0.10 }},
-	{"CloudWatch metrics", func(usage) float64 { return customMetrics * 0.30 }},
+	{"CloudWatch alarms", func(usage) float64 { return deployment.Alarms * 0.10 }},
+	// A metric is counted as if it had a value in every hour.
+	{"CloudWatch metrics", func(usage) float64 { return float64(len(deployment.Metrics)) * 0.30 }},
 	{"S3 and SNS", func(u usage) float64 {
 		return u[bundles]*5/million + u[bundleBytes]/gigabyte*0.023 + u[publishes]*0.50/million
 	}},
@@ -84,7 +81,7 @@ func printQuotas(w io.Writer, f fleet, u usage) {
 	seconds := month.Seconds()
 	quotas := []quota{
 		{"SSM managed nodes (AWS default; used by the fleet, not by joinwatch)", float64(f.clusters * f.nodesEach), 2400},
-		{"concurrent passes (the stack's setting)", u[checkSeconds] / seconds, checkConcurrency},
+		{"concurrent passes (the stack's setting)", u[checkSeconds] / seconds, float64(deployment.Check.Concurrency)},
 		{"ec2:DescribeInstances a second (AWS; shared with the CNI)", u[instanceListings] / seconds, 20},
 		{"Lambda concurrency (AWS default)", u[checkSeconds] / seconds, 1000},
 	}

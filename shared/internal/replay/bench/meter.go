@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/replay"
@@ -52,8 +53,9 @@ const (
 	itemOverhead       = 40                    // Attribute names, version and expiry.
 )
 
-// gigabytes is the memory that the stack gives each function.
-var gigabytes = map[embedded.Function]float64{embedded.Intake: 0.25, embedded.Check: 0.5, embedded.Notify: 0.125}
+var memoryMB = map[embedded.Function]int{
+	embedded.Intake: deployment.Intake.MemoryMB, embedded.Check: deployment.Check.MemoryMB, embedded.Notify: deployment.Notify.MemoryMB,
+}
 
 // meter counts what a replay would be billed for.
 type meter struct {
@@ -99,7 +101,7 @@ func (m *meter) invoke(function embedded.Function, batch events.SQSEvent, invoke
 	took := invocationOverhead + m.run.Clock.Now().Sub(began) +
 		time.Duration(calls.Total(""))*callLatency + time.Duration(m.plumbing)*plumbingLatency
 	m.used = m.used.plus(usage{
-		invocations: 1, gigabyteSeconds: took.Seconds() * gigabytes[function], logBytes: platformLogBytes,
+		invocations: 1, gigabyteSeconds: took.Seconds() * float64(memoryMB[function]) / 1024, logBytes: platformLogBytes,
 		instanceListings: float64(calls["ec2:DescribeInstances"]), eksCalls: float64(calls.Total("eks:")),
 	}, 1)
 	// Each batch is received and deleted. EventBridge sends to intake a message at a time.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
@@ -21,13 +22,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/pass"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
-)
-
-// The limits that the stack puts on the functions.
-const (
-	timeout     = time.Minute
-	visibility  = 90 * time.Second
-	intakeBatch = 100
 )
 
 // Function names one of the three handlers.
@@ -96,21 +90,21 @@ func New(deps Dependencies) *Pipeline {
 	now := deps.Collector.Now
 	shared := store.New(deps.Table, now)
 	newFunction := func(name Function, batchSize int, coldStart func() handler) *function {
-		return &function{name: name, queue: queue.NewMemory(now, visibility), batchSize: batchSize, coldStart: coldStart}
+		return &function{name: name, queue: queue.NewMemory(now, deployment.Visibility), batchSize: batchSize, coldStart: coldStart}
 	}
-	p.intake = newFunction(Intake, intakeBatch, func() handler {
+	p.intake = newFunction(Intake, deployment.Intake.BatchSize, func() handler {
 		return discovery.New(discovery.Dependencies{
 			Config: deps.Config, Account: deps.Collector.Account, Store: shared, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 			CheckQueue: func(string) queue.Sender { return deps.WrapQueue(p.check.queue) },
 		})
 	})
-	p.check = newFunction(Check, 1, func() handler {
+	p.check = newFunction(Check, deployment.Check.BatchSize, func() handler {
 		return pass.New(pass.Dependencies{
 			Config: deps.Config, Collector: deps.Collector, Store: shared, Bucket: deps.Bucket, CheckRole: deps.CheckRole,
 			NotifyQueue: deps.WrapQueue(p.notify.queue), Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
 	})
-	p.notify = newFunction(Notify, 1, func() handler {
+	p.notify = newFunction(Notify, deployment.Notify.BatchSize, func() handler {
 		return dispatch.New(dispatch.Dependencies{
 			Config: deps.Config, Store: shared, Destinations: deps.Destinations, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
@@ -173,7 +167,7 @@ func (p *Pipeline) step(ctx context.Context, f *function) bool {
 	if len(batch.Records) == 0 {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, deployment.Timeout)
 	defer cancel()
 	var response events.SQSEventResponse
 	err := p.deps.Around(f.name, batch, func() (err error) {

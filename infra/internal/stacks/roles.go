@@ -1,4 +1,4 @@
-package infra
+package stacks
 
 import (
 	"fmt"
@@ -116,7 +116,7 @@ func (b *builder) grantNotify() {
 		}
 	}
 	topicARNs := []*string{b.topic.TopicArn()}
-	for _, topic := range union(topics) {
+	for _, topic := range distinct(topics) {
 		if topic != "" {
 			topicARNs = append(topicARNs, &topic)
 		}
@@ -124,7 +124,7 @@ func (b *builder) grantNotify() {
 	allow(b.notifyRole, topicARNs, "sns:Publish")
 
 	var secretARNs []*string
-	for _, secret := range union(secrets) {
+	for _, secret := range distinct(secrets) {
 		switch {
 		case strings.HasPrefix(secret, "arn:"):
 			// An ARN may be given with or without its random ending.

@@ -1,4 +1,4 @@
-package infra
+package stacks
 
 import (
 	"maps"
@@ -18,34 +18,14 @@ import (
 	"github.com/joinwatch/joinwatch/internal/deployment"
 )
 
-// timeout leaves a pass that used its whole budget the time to write its results.
-const timeout = deployment.PassBudget + 15*time.Second
-
-// A program is one of the folders of functions/, and how it is run.
-type program struct {
-	name, description string
-	memoryMB          float64
-	batchSize         float64
-	// concurrency is bounded at the queue. Reserving it would fail in a new account, whose whole limit may be 10.
-	concurrency float64
-}
-
-var (
-	intake = program{"intake", "joinwatch: turns events into watches", 256, 100, 2}
-	check  = program{"check", "joinwatch: diagnoses the watched instances of a cluster", 512, 1, 5}
-	notify = program{"notify", "joinwatch: delivers alerts", 128, 1, 2}
-
-	programs = []program{intake, check, notify}
-)
-
 func (b *builder) addFunctions() {
 	b.functions = []awslambda.Function{
-		b.addFunction("Intake", intake, b.intakeRole, b.intakeQueue),
-		b.addFunction("Check", check, b.checkRole, b.checkQueue),
-		b.addFunction("Notify", notify, b.notifyRole, b.notifyQueue),
+		b.addFunction("Intake", deployment.Intake, b.intakeRole, b.intakeQueue),
+		b.addFunction("Check", deployment.Check, b.checkRole, b.checkQueue),
+		b.addFunction("Notify", deployment.Notify, b.notifyRole, b.notifyQueue),
 	}
 	for _, vpc := range b.vpcs {
-		function := b.addFunction("Check-"+vpc.VPCID, check, b.checkRole, vpc.queue)
+		function := b.addFunction("Check-"+vpc.VPCID, deployment.Check, b.checkRole, vpc.queue)
 		// The CDK's own Vpc needs a look-up in the account, or the subnets' zones.
 		resourceOf(function).AddPropertyOverride(new("VpcConfig"), map[string]any{
 			"SubnetIds":        vpc.SubnetIDs,
@@ -55,29 +35,29 @@ func (b *builder) addFunctions() {
 	}
 }
 
-func (b *builder) addFunction(id string, program program, role awsiam.Role, queue awssqs.Queue) awslambda.Function {
+func (b *builder) addFunction(id string, program deployment.Function, role awsiam.Role, queue awssqs.Queue) awslambda.Function {
 	logs := awslogs.NewLogGroup(b.scope, new(id+"Logs"), &awslogs.LogGroupProps{EncryptionKey: b.key, RemovalPolicy: awscdk.RemovalPolicy_DESTROY})
 	resourceOf(logs).AddPropertyOverride(new("RetentionInDays"), b.config.Deployment.LogDays)
 	allow(role, []*string{logs.LogGroupArn()}, "logs:CreateLogStream", "logs:PutLogEvents")
 	allow(role, []*string{queue.QueueArn()}, "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage")
 
 	function := awslambda.NewFunction(b.scope, &id, &awslambda.FunctionProps{
-		Description:  &program.description,
+		Description:  new("joinwatch: " + program.Job),
 		Runtime:      awslambda.Runtime_PROVIDED_AL2023(),
 		Architecture: awslambda.Architecture_ARM_64(),
 		Handler:      new("bootstrap"),
-		Code:         b.code[program.name],
+		Code:         b.code[program.Name],
 		Layers:       b.layers,
 		Environment:  b.environment(),
-		MemorySize:   &program.memoryMB,
-		Timeout:      duration(timeout),
+		MemorySize:   new(float64(program.MemoryMB)),
+		Timeout:      duration(deployment.Timeout),
 		Role:         role,
 		LogGroup:     logs,
 	})
 	mapping := &awslambda.EventSourceMappingOptions{
 		EventSourceArn:          queue.QueueArn(),
-		BatchSize:               &program.batchSize,
-		MaxConcurrency:          &program.concurrency,
+		BatchSize:               new(float64(program.BatchSize)),
+		MaxConcurrency:          new(float64(program.Concurrency)),
 		ReportBatchItemFailures: new(true),
 	}
 	if !*queue.Fifo() {

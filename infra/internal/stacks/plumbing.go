@@ -1,4 +1,4 @@
-package infra
+package stacks
 
 import (
 	"maps"
@@ -13,17 +13,11 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/config"
 )
 
-const (
-	// visibility is well under the six timeouts that AWS advises: a hidden message holds up its
-	// whole cluster or destination, and a repeated one does no harm.
-	visibility  = timeout + 30*time.Second
-	maxReceives = 5.0
-	// maxVPCs keeps the check role's policies, and the functions' environment, within AWS's limits.
-	maxVPCs = 10
-)
+const maxReceives = 5.0
 
 // plumbing is what carries events in, pokes along and alerts out.
 type plumbing struct {
@@ -65,16 +59,20 @@ func (b *builder) addQueue(id string, fifo *bool, deadLetters awssqs.Queue) awss
 		Encryption:      awssqs.QueueEncryption_SQS_MANAGED,
 		RetentionPeriod: awscdk.Duration_Days(new(14.0)),
 	}
-	if b.key != nil {
-		props.Encryption, props.EncryptionMasterKey = awssqs.QueueEncryption_KMS, b.key
-		props.DataKeyReuse = awscdk.Duration_Hours(new(1.0))
-	}
 	if deadLetters != nil {
 		props.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: deadLetters, MaxReceiveCount: new(maxReceives)}
-		props.VisibilityTimeout = duration(visibility)
+		props.VisibilityTimeout = duration(deployment.Visibility)
 		props.RetentionPeriod = awscdk.Duration_Days(new(1.0))
 	}
-	return awssqs.NewQueue(b.scope, &id, props)
+	queue := awssqs.NewQueue(b.scope, &id, props)
+	if b.key != nil {
+		// If the CDK knew of the key, it would let the EventBridge rules of every account send to the queue.
+		resource := resourceOf(queue)
+		resource.AddPropertyDeletionOverride(new("SqsManagedSseEnabled"))
+		resource.AddPropertyOverride(new("KmsMasterKeyId"), b.key.KeyArn())
+		resource.AddPropertyOverride(new("KmsDataKeyReusePeriodSeconds"), time.Hour.Seconds())
+	}
+	return queue
 }
 
 func (b *builder) addRules() {
@@ -109,15 +107,16 @@ func networks(clusters []config.Cluster) []config.Network {
 			merged := byVPC[network.VPCID]
 			byVPC[network.VPCID] = config.Network{
 				VPCID:            network.VPCID,
-				SubnetIDs:        union(merged.SubnetIDs, network.SubnetIDs),
-				SecurityGroupIDs: union(merged.SecurityGroupIDs, network.SecurityGroupIDs),
+				SubnetIDs:        distinct(merged.SubnetIDs, network.SubnetIDs),
+				SecurityGroupIDs: distinct(merged.SecurityGroupIDs, network.SecurityGroupIDs),
 			}
 		}
 	}
 	return slices.SortedFunc(maps.Values(byVPC), func(a, b config.Network) int { return strings.Compare(a.VPCID, b.VPCID) })
 }
 
-func union(lists ...[]string) []string {
+// distinct returns the members of the lists in order, each once.
+func distinct(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }
 

@@ -1,4 +1,4 @@
-package infra
+package stacks
 
 import (
 	"bytes"
@@ -30,12 +30,11 @@ type packaging struct {
 
 // useAssets packages everything as CDK assets. The configuration goes in a layer, because the
 // environment holds 4 KB and one cluster's certificate takes a third of that.
-func (b *builder) useAssets(props Props) error {
+func (b *builder) useAssets(config []byte, functionsDir string) error {
 	workDir, err := filepath.Abs(filepath.Join(*awscdk.Stage_Of(b.scope).AssetOutdir(), "joinwatch"))
 	if err != nil {
 		return fmt.Errorf("find the CDK's output folder: %w", err)
 	}
-	functionsDir := props.FunctionsDir
 	if functionsDir == "" {
 		functionsDir = workDir
 		if err := compile(functionsDir); err != nil {
@@ -43,19 +42,19 @@ func (b *builder) useAssets(props Props) error {
 		}
 	}
 	b.code = map[string]awslambda.Code{}
-	for _, program := range programs {
-		dir := filepath.Join(functionsDir, program.name)
+	for _, function := range deployment.Functions {
+		dir := filepath.Join(functionsDir, function.Name)
 		if _, err := os.Stat(filepath.Join(dir, "bootstrap")); err != nil {
-			return fmt.Errorf("the %s function is not built: %w", program.name, err)
+			return fmt.Errorf("the %s function is not built: %w", function.Name, err)
 		}
-		b.code[program.name] = awslambda.Code_FromAsset(&dir, nil)
+		b.code[function.Name] = awslambda.Code_FromAsset(&dir, nil)
 	}
-	if len(props.Config) == 0 {
+	if len(config) == 0 {
 		return nil
 	}
 
 	layerDir := filepath.Join(workDir, "config-"+*b.scope.Node().Addr())
-	if err := writeReadable(filepath.Join(layerDir, configFile), props.Config); err != nil {
+	if err := writeReadable(filepath.Join(layerDir, configFile), config); err != nil {
 		return fmt.Errorf("stage the configuration: %w", err)
 	}
 	b.layers = &[]awslambda.ILayerVersion{awslambda.NewLayerVersion(b.scope, new("Configuration"), &awslambda.LayerVersionProps{
@@ -85,11 +84,11 @@ func compile(outputDir string) error {
 		return errors.New("the source of " + modulePath + " is not on disk, as happens with vendoring")
 	}
 	target := []string{"GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0", "GOWORK=off"}
-	for _, program := range programs {
-		output := filepath.Join(outputDir, program.name, "bootstrap")
+	for _, function := range deployment.Functions {
+		output := filepath.Join(outputDir, function.Name, "bootstrap")
 		// Without the commit stamped in, a commit that leaves a function alone does not redeploy it.
 		_, err := goCommand(moduleDir, target, "build", "-mod=readonly", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w",
-			"-o", output, "./functions/"+program.name)
+			"-o", output, "./functions/"+function.Name)
 		if err != nil {
 			return err
 		}

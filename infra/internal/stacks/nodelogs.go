@@ -1,4 +1,4 @@
-package infra
+package stacks
 
 import (
 	"encoding/json"
@@ -89,5 +89,5 @@ func (b *builder) namedClusters() []string {
 	for _, cluster := range b.config.Clusters {
 		names = append(names, cluster.Name)
 	}
-	return union(names)
+	return distinct(names)
 }

@@ -1,4 +1,4 @@
-package infra
+package stacks
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
+	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/joinwatch/joinwatch/internal/deployment"
@@ -21,16 +22,16 @@ const (
 	bytesPerVPC     = 170
 )
 
-// AddPlainStack adds a stack that needs no CDK bootstrap: its template takes the functions from
+// AddPlain adds a stack that needs no CDK bootstrap: its template takes the functions from
 // joinwatch_VERSION_FUNCTION.zip in a bucket, and its settings from parameters. What only synthesis
 // can arrange (access entries, VPCs, keys, existing topics, retention) comes from config.
-func AddPlainStack(app awscdk.App, version string, config []byte) error {
+func AddPlain(app awscdk.App, version string, config []byte) error {
 	stack := awscdk.NewStack(app, new(deployment.StackName), &awscdk.StackProps{
 		Description:        new(description + " (" + version + ")"),
 		AnalyticsReporting: new(false),
 		Synthesizer:        awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{GenerateBootstrapVersionRule: new(false)}),
 	})
-	b, err := newBuilder(stack, constructID, config)
+	b, err := newBuilder(constructs.NewConstruct(stack, new(constructID)), config)
 	if err != nil {
 		return err
 	}
@@ -39,11 +40,11 @@ func AddPlainStack(app awscdk.App, version string, config []byte) error {
 		return fmt.Errorf("the configuration takes %d bytes and the plain template holds %d; shorten it, or deploy with the CDK", len(config), room)
 	}
 	b.useParameters(version, config, room)
-	joinwatch, err := b.build()
+	built, err := b.build()
 	if err != nil {
 		return err
 	}
-	joinwatch.AddOutputs()
+	built.AddOutputs()
 	b.addDestinationParameters()
 	if b.config.Deployment.PermissionsBoundaryARN == "" {
 		b.addBoundaryParameter()
@@ -65,9 +66,9 @@ func (b *builder) useParameters(version string, config []byte, room int) {
 	})
 	bucket := awss3.Bucket_FromBucketName(b.scope, new("Code"), bucketName.ValueAsString())
 	b.code = map[string]awslambda.Code{}
-	for _, program := range programs {
-		key := fmt.Sprintf("%sjoinwatch_%s_%s.zip", *prefix.ValueAsString(), version, program.name)
-		b.code[program.name] = awslambda.Code_FromBucket(bucket, &key, nil)
+	for _, function := range deployment.Functions {
+		key := fmt.Sprintf("%sjoinwatch_%s_%s.zip", *prefix.ValueAsString(), version, function.Name)
+		b.code[function.Name] = awslambda.Code_FromBucket(bucket, &key, nil)
 	}
 	awscdk.Annotations_Of(b.scope).AcknowledgeWarning(new("@aws-cdk/aws-lambda:codeFromBucketObjectVersionNotSpecified"), new("The version is in the key."))
 

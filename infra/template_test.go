@@ -15,7 +15,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/assertions"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/joinwatch/joinwatch/infra"
+	"github.com/joinwatch/joinwatch/infra/internal/stacks"
 	"github.com/joinwatch/joinwatch/infra/internal/synth"
 )
 
@@ -52,7 +52,7 @@ func withConfig(t *testing.T, config string) func(awscdk.App) error {
 	t.Helper()
 	t.Setenv("CDK_DEFAULT_ACCOUNT", "")
 	return func(app awscdk.App) error {
-		return infra.AddStacks(app, infra.Props{Config: []byte(config), FunctionsDir: standIns(t)})
+		return stacks.Add(app, []byte(config), standIns(t))
 	}
 }
 
@@ -102,11 +102,11 @@ func (s stack) mentions(texts ...string) {
 }
 
 type statement struct {
-	Effect                      string
-	Action, Resource, Condition json.RawMessage
+	Effect                                 string
+	Principal, Action, Resource, Condition json.RawMessage
 }
 
-// statements lists what the roles whose logical ID holds a word may do.
+// statements lists what the roles whose logical ID holds a word may do. With "" it lists every policy's, the resources' too.
 func (s stack) statements(role string) []statement {
 	s.t.Helper()
 	var template struct {
@@ -141,6 +141,16 @@ func (s stack) writes(role string) []string {
 	}
 	slices.Sort(actions)
 	return slices.Compact(actions)
+}
+
+// confinesServices checks that no policy lets a service act for just any of its customers.
+func (s stack) confinesServices() {
+	s.t.Helper()
+	for _, statement := range s.statements("") {
+		if strings.Contains(string(statement.Principal), "Service") && !strings.Contains(string(statement.Condition), "aws:Source") {
+			s.t.Errorf("%s may %s for any account", statement.Principal, statement.Action)
+		}
+	}
 }
 
 // isDocumented checks that the page for security reviews names every action of the roles.

@@ -1,0 +1,31 @@
+package deployment
+
+import "time"
+
+const (
+	// PassBudget is how long check may spend on one cluster.
+	PassBudget = 45 * time.Second
+	// Timeout is that of every function. It leaves a pass that used its whole budget the time to write its results.
+	Timeout = PassBudget + 15*time.Second
+	// Visibility is that of every queue. It is well under the six timeouts that AWS advises: a hidden
+	// message holds up its whole cluster or destination, and a repeated one does no harm.
+	Visibility = Timeout + 30*time.Second
+)
+
+// A Function is one of the folders of functions/, and how the stack runs it.
+type Function struct {
+	Name, Job string
+	MemoryMB  int
+	BatchSize int
+	// Concurrency is bounded at the queue. Reserving it would fail in a new account, whose whole limit may be 10.
+	Concurrency int
+}
+
+// The functions, in the order of the data.
+var (
+	Intake = Function{Name: "intake", Job: "turns events into watches", MemoryMB: 256, BatchSize: 100, Concurrency: 2}
+	Check  = Function{Name: "check", Job: "diagnoses the watched instances of a cluster", MemoryMB: 512, BatchSize: 1, Concurrency: 5}
+	Notify = Function{Name: "notify", Job: "delivers alerts", MemoryMB: 128, BatchSize: 1, Concurrency: 2}
+
+	Functions = []Function{Intake, Check, Notify}
+)
