@@ -11,13 +11,8 @@ import (
 
 // ClusterNames lists the EKS clusters of the region, sorted.
 func (a Account) ClusterNames(ctx context.Context) ([]string, error) {
-	names, err := List[string](ctx, "eks:ListClusters", func(token *string) ([]string, *string, error) {
-		out, err := a.EKS.ListClusters(ctx, &eks.ListClustersInput{NextToken: token})
-		if err != nil {
-			return nil, nil, err
-		}
-		return out.Clusters, out.NextToken, nil
-	})
+	names, err := List[string](ctx, "eks:ListClusters", eks.NewListClustersPaginator(a.EKS, &eks.ListClustersInput{}),
+		func(page *eks.ListClustersOutput) []string { return page.Clusters })
 	slices.Sort(names)
 	return names, err
 }

@@ -20,7 +20,7 @@ func (a Account) Groups(ctx context.Context, names []string) ([]resource.AutoSca
 	var all []resource.AutoScalingGroup
 	// No names make no call: an empty list would select every group in the account.
 	for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(names))), autoScalingBatch) {
-		groups, err := a.listGroups(ctx, autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: batch})
+		groups, err := a.listGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: batch})
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func (a Account) Groups(ctx context.Context, names []string) ([]resource.AutoSca
 
 // ClusterGroups lists the Auto Scaling groups of a cluster, those without an instance included.
 func (a Account) ClusterGroups(ctx context.Context, cluster string) ([]resource.AutoScalingGroup, error) {
-	groups, err := a.listGroups(ctx, autoscaling.DescribeAutoScalingGroupsInput{
+	groups, err := a.listGroups(ctx, &autoscaling.DescribeAutoScalingGroupsInput{
 		Filters: []types.Filter{{Name: aws.String("tag-key"), Values: []string{deployment.ClusterTagPrefix + cluster}}},
 	})
 	return slices.DeleteFunc(groups, func(group resource.AutoScalingGroup) bool {
@@ -40,27 +40,26 @@ func (a Account) ClusterGroups(ctx context.Context, cluster string) ([]resource.
 	}), err
 }
 
-func (a Account) listGroups(ctx context.Context, input autoscaling.DescribeAutoScalingGroupsInput) ([]resource.AutoScalingGroup, error) {
-	const action = "autoscaling:DescribeAutoScalingGroups"
-	return List[resource.AutoScalingGroup](ctx, action, func(token *string) ([]types.AutoScalingGroup, *string, error) {
-		input.NextToken = token
-		out, err := a.AutoScaling.DescribeAutoScalingGroups(ctx, &input)
-		if err != nil {
-			return nil, nil, err
-		}
-		return out.AutoScalingGroups, out.NextToken, nil
-	})
+func (a Account) listGroups(ctx context.Context, input *autoscaling.DescribeAutoScalingGroupsInput) ([]resource.AutoScalingGroup, error) {
+	pager := autoscaling.NewDescribeAutoScalingGroupsPaginator(a.AutoScaling, input)
+	return List[resource.AutoScalingGroup](ctx, "autoscaling:DescribeAutoScalingGroups", pager,
+		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
+			return page.AutoScalingGroups
+		})
 }
 
 // WarmPool lists the instances in a group's warm pool, which the group's own list leaves out.
 func (a Account) WarmPool(ctx context.Context, group string) ([]resource.GroupInstance, error) {
-	return List[resource.GroupInstance](ctx, "autoscaling:DescribeWarmPool", func(token *string) ([]types.Instance, *string, error) {
-		out, err := a.AutoScaling.DescribeWarmPool(ctx, &autoscaling.DescribeWarmPoolInput{
-			AutoScalingGroupName: &group, MaxRecords: aws.Int32(autoScalingBatch), NextToken: token,
-		})
-		if err != nil {
-			return nil, nil, err
-		}
-		return out.Instances, out.NextToken, nil
-	})
+	pager := autoscaling.NewDescribeWarmPoolPaginator(a.AutoScaling,
+		&autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &group, MaxRecords: aws.Int32(autoScalingBatch)})
+	return List[resource.GroupInstance](ctx, "autoscaling:DescribeWarmPool", pager,
+		func(page *autoscaling.DescribeWarmPoolOutput) []types.Instance { return page.Instances })
+}
+
+// Activities lists a group's scaling activities, those in progress and then the newest first. A group keeps six weeks
+// of them, so it stops after the page that gives it enough.
+func (a Account) Activities(ctx context.Context, group string, enough int) ([]resource.ScalingActivity, error) {
+	pager := autoscaling.NewDescribeScalingActivitiesPaginator(a.AutoScaling, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group})
+	return list(ctx, "autoscaling:DescribeScalingActivities", pager, enough,
+		converting[resource.ScalingActivity](func(page *autoscaling.DescribeScalingActivitiesOutput) []types.Activity { return page.Activities }))
 }

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -74,22 +75,18 @@ func (a Account) instances(ctx context.Context, listings ...[]types.Filter) ([]r
 }
 
 func (a Account) listInstances(ctx context.Context, filters []types.Filter) ([]resource.Instance, error) {
-	convert := func(instance types.Instance) (resource.Instance, error) { return convertInstance(instance), nil }
-	return listWith(ctx, "ec2:DescribeInstances", convert, func(token *string) ([]types.Instance, *string, error) {
-		out, err := a.EC2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{
-			Filters:    filters,
-			MaxResults: aws.Int32(EC2PageSize),
-			NextToken:  token,
-			// Newer accounts hide Auto Mode instances from listings.
-			IncludeManagedResources: aws.Bool(true),
-		})
-		if err != nil {
-			return nil, nil, err
+	pager := ec2.NewDescribeInstancesPaginator(a.EC2, &ec2.DescribeInstancesInput{
+		Filters:    filters,
+		MaxResults: aws.Int32(EC2PageSize),
+		// Newer accounts hide Auto Mode instances from listings.
+		IncludeManagedResources: aws.Bool(true),
+	})
+	return list(ctx, "ec2:DescribeInstances", pager, math.MaxInt, func(page *ec2.DescribeInstancesOutput) (instances []resource.Instance, _ error) {
+		for _, reservation := range page.Reservations {
+			for _, instance := range reservation.Instances {
+				instances = append(instances, convertInstance(instance))
+			}
 		}
-		var instances []types.Instance
-		for _, reservation := range out.Reservations {
-			instances = append(instances, reservation.Instances...)
-		}
-		return instances, out.NextToken, nil
+		return instances, nil
 	})
 }

@@ -5,8 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
+	"math"
 
 	"github.com/joinwatch/joinwatch/shared/internal/redact"
 )
@@ -38,36 +37,36 @@ func One[Resource, SDK any](action string, value *SDK) (Resource, error) {
 	return Convert[Resource](value)
 }
 
-// Page fetches the page at token, which is nil for the first, and returns its items and the next token.
-type Page[SDK any] func(token *string) ([]SDK, *string, error)
-
-// List reads every page of action, converting as it goes so that only one page of SDK values is held. A page may be
-// empty and still be followed by others.
-func List[Resource, SDK any](ctx context.Context, action string, fetch Page[SDK]) ([]Resource, error) {
-	return listWith(ctx, action, Convert[Resource, SDK], fetch)
+// Pager is one of the SDK's paginators.
+type Pager[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (*Page, error)
 }
 
-func listWith[Resource, SDK any](ctx context.Context, action string, convert func(SDK) (Resource, error), fetch Page[SDK]) ([]Resource, error) {
+// List reads the items of every page of action, converting as it goes so that only one page of SDK values is held.
+func List[Resource, SDK, Page, Options any](ctx context.Context, action string, pager Pager[Page, Options], items func(*Page) []SDK) ([]Resource, error) {
+	return list(ctx, action, pager, math.MaxInt, converting[Resource](items))
+}
+
+func converting[Resource, SDK, Page any](items func(*Page) []SDK) func(*Page) ([]Resource, error) {
+	return func(page *Page) ([]Resource, error) { return Convert[[]Resource](items(page)) }
+}
+
+// list reads whole pages until it has enough items. A page may be short or empty and still be followed by others.
+func list[Resource, Page, Options any](ctx context.Context, action string, pager Pager[Page, Options], enough int,
+	convert func(*Page) ([]Resource, error),
+) ([]Resource, error) {
 	all := []Resource{}
-	var token *string
-	for {
-		if err := ctx.Err(); err != nil {
-			return nil, Failed(action, err)
-		}
-		items, next, err := fetch(token)
+	for len(all) < enough && pager.HasMorePages() {
+		page, err := pager.NextPage(ctx)
 		if err != nil {
 			return nil, Failed(action, err)
 		}
-		for _, item := range items {
-			converted, err := convert(item)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, converted)
+		items, err := convert(page)
+		if err != nil {
+			return nil, err
 		}
-		if aws.ToString(next) == "" || aws.ToString(next) == aws.ToString(token) {
-			return all, nil
-		}
-		token = next
+		all = append(all, items...)
 	}
+	return all, nil
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
@@ -64,14 +63,8 @@ func (p *Pass) entrySpeltOtherwise(ctx context.Context, role resource.Role) (res
 
 func (p *Pass) principals(ctx context.Context) ([]string, error) {
 	return ask(ctx, p, "access entries", func(ctx context.Context) ([]string, error) {
-		return cloud.List[string](ctx, "eks:ListAccessEntries", func(token *string) ([]string, *string, error) {
-			out, err := p.account.EKS.ListAccessEntries(ctx,
-				&eks.ListAccessEntriesInput{ClusterName: &p.target.Name, MaxResults: aws.Int32(smallPageSize), NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.AccessEntries, out.NextToken, nil
-		})
+		pager := eks.NewListAccessEntriesPaginator(p.account.EKS, &eks.ListAccessEntriesInput{ClusterName: &p.target.Name})
+		return cloud.List[string](ctx, "eks:ListAccessEntries", pager, func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
 	})
 }
 

@@ -39,13 +39,8 @@ func (p *Pass) Addons(ctx context.Context) ([]resource.Addon, error) {
 		return nil, nil
 	}
 	return ask(ctx, p, "add-ons", func(ctx context.Context) ([]resource.Addon, error) {
-		names, err := cloud.List[string](ctx, "eks:ListAddons", func(token *string) ([]string, *string, error) {
-			out, err := p.account.EKS.ListAddons(ctx, &eks.ListAddonsInput{ClusterName: &p.target.Name, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.Addons, out.NextToken, nil
-		})
+		pager := eks.NewListAddonsPaginator(p.account.EKS, &eks.ListAddonsInput{ClusterName: &p.target.Name})
+		names, err := cloud.List[string](ctx, "eks:ListAddons", pager, func(page *eks.ListAddonsOutput) []string { return page.Addons })
 		if err != nil {
 			return nil, err
 		}
@@ -111,16 +106,12 @@ func (p *Pass) podsOfAddon(ctx context.Context, addon resource.Addon) resource.S
 
 func (p *Pass) addonVersions(ctx context.Context, name string) ([]resource.AddonVersion, error) {
 	return ask(ctx, p, "add-on versions "+name, func(ctx context.Context) ([]resource.AddonVersion, error) {
-		return cloud.List[resource.AddonVersion](ctx, "eks:DescribeAddonVersions", func(token *string) ([]types.AddonVersionInfo, *string, error) {
-			out, err := p.account.EKS.DescribeAddonVersions(ctx, &eks.DescribeAddonVersionsInput{AddonName: &name, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			var versions []types.AddonVersionInfo
-			for _, addon := range out.Addons {
+		pager := eks.NewDescribeAddonVersionsPaginator(p.account.EKS, &eks.DescribeAddonVersionsInput{AddonName: &name})
+		return cloud.List[resource.AddonVersion](ctx, "eks:DescribeAddonVersions", pager, func(page *eks.DescribeAddonVersionsOutput) (versions []types.AddonVersionInfo) {
+			for _, addon := range page.Addons {
 				versions = append(versions, addon.AddonVersions...)
 			}
-			return versions, out.NextToken, nil
+			return versions
 		})
 	})
 }

@@ -34,17 +34,14 @@ func (p *Pass) agents(ctx context.Context, ids []string) (map[string]agent, erro
 	defer cancel()
 	byInstance := map[string]agent{}
 	for batch := range slices.Chunk(ids, agentPageSize) {
-		agents, err := cloud.List[agent](ctx, "ssm:DescribeInstanceInformation", func(token *string) ([]types.InstanceInformation, *string, error) {
-			out, err := p.account.SSM.DescribeInstanceInformation(ctx, &ssm.DescribeInstanceInformationInput{
-				Filters:    []types.InstanceInformationStringFilter{{Key: aws.String("InstanceIds"), Values: batch}},
-				MaxResults: aws.Int32(agentPageSize),
-				NextToken:  token,
-			})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.InstanceInformationList, out.NextToken, nil
+		pager := ssm.NewDescribeInstanceInformationPaginator(p.account.SSM, &ssm.DescribeInstanceInformationInput{
+			Filters:    []types.InstanceInformationStringFilter{{Key: aws.String("InstanceIds"), Values: batch}},
+			MaxResults: aws.Int32(agentPageSize),
 		})
+		agents, err := cloud.List[agent](ctx, "ssm:DescribeInstanceInformation", pager,
+			func(page *ssm.DescribeInstanceInformationOutput) []types.InstanceInformation {
+				return page.InstanceInformationList
+			})
 		if err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func (p *Pass) Bundles(ctx context.Context, requests []Request, ssmWait time.Dur
 	together(
 		func() { commands = p.startCommands(ctx, requests) },
 		func() {
-			results, _ = readEach(requests, func(request Request) (Result, error) { return Result{Bundle: b.read(ctx, request)}, nil })
+			results = mapEach(requests, func(request Request) Result { return Result{Bundle: b.read(ctx, request)} })
 		},
 	)
 	p.harvest(ctx, commands, began.Add(ssmWait))

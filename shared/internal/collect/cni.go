@@ -61,18 +61,13 @@ func surelyUsesNodeRole(view *resource.Snapshot, spec resource.PodSpec) bool {
 
 func (p *Pass) podIdentities(ctx context.Context, namespace, serviceAccount string) ([]resource.PodIdentityAssociation, error) {
 	return ask(ctx, p, "pod identities "+namespace+"/"+serviceAccount, func(ctx context.Context) ([]resource.PodIdentityAssociation, error) {
-		ids, err := cloud.List[string](ctx, "eks:ListPodIdentityAssociations", func(token *string) ([]string, *string, error) {
-			out, err := p.account.EKS.ListPodIdentityAssociations(ctx, &eks.ListPodIdentityAssociationsInput{
-				ClusterName: &p.target.Name, Namespace: &namespace, ServiceAccount: &serviceAccount, NextToken: token,
-			})
-			if err != nil {
-				return nil, nil, err
+		pager := eks.NewListPodIdentityAssociationsPaginator(p.account.EKS,
+			&eks.ListPodIdentityAssociationsInput{ClusterName: &p.target.Name, Namespace: &namespace, ServiceAccount: &serviceAccount})
+		ids, err := cloud.List[string](ctx, "eks:ListPodIdentityAssociations", pager, func(page *eks.ListPodIdentityAssociationsOutput) (ids []*string) {
+			for _, summary := range page.Associations {
+				ids = append(ids, summary.AssociationId)
 			}
-			var ids []string
-			for _, summary := range out.Associations {
-				ids = append(ids, aws.ToString(summary.AssociationId))
-			}
-			return ids, out.NextToken, nil
+			return ids
 		})
 		if err != nil {
 			return nil, err

@@ -92,7 +92,7 @@ func (p *Pass) startCommands(ctx context.Context, requests []Request) []*command
 		}
 	}
 	agents, err := p.agents(ctx, ids)
-	readEach(unsent, func(c *command) (*command, error) {
+	forEach(unsent, func(_ int, c *command) {
 		// If the agents cannot be listed, sending is the way to find out.
 		if err == nil {
 			c.err = whyNotSend(agents[c.instance.InstanceID])
@@ -100,7 +100,6 @@ func (p *Pass) startCommands(ctx context.Context, requests []Request) []*command
 		if c.err == nil {
 			c.id, c.err = p.send(ctx, c.instance.InstanceID)
 		}
-		return c, nil
 	})
 	return commands
 }
@@ -165,7 +164,8 @@ func (p *Pass) send(ctx context.Context, instanceID string) (string, error) {
 // harvest waits for commands until a time. Commands sent together end together, so a round stops at the first that is
 // still running, and only the last round asks about them all.
 func (p *Pass) harvest(ctx context.Context, commands []*command, until time.Time) {
-	readEach(filter(commands, func(c *command) bool { return c.running() && c.resumed }), p.poller(ctx))
+	poll := func(_ int, c *command) { p.poll(ctx, c) }
+	forEach(filter(commands, func(c *command) bool { return c.running() && c.resumed }), poll)
 	for interval := firstPoll; ; interval = min(interval+time.Second, slowestPoll) {
 		running := filter(commands, (*command).running)
 		left := until.Sub(p.now())
@@ -176,7 +176,7 @@ func (p *Pass) harvest(ctx context.Context, commands []*command, until time.Time
 			return
 		}
 		if left <= interval {
-			readEach(running, p.poller(ctx))
+			forEach(running, poll)
 			return
 		}
 		for _, c := range running {
@@ -184,13 +184,6 @@ func (p *Pass) harvest(ctx context.Context, commands []*command, until time.Time
 				break
 			}
 		}
-	}
-}
-
-func (p *Pass) poller(ctx context.Context) func(*command) (*command, error) {
-	return func(c *command) (*command, error) {
-		p.poll(ctx, c)
-		return c, nil
 	}
 }
 

@@ -117,11 +117,10 @@ func startedContainers(pod resource.Pod, always ...string) []kube.Container {
 }
 
 func (p *Pass) podLogs(ctx context.Context, containers []kube.Container) []bundle.Log {
-	logs, _ := readEach(containers[:min(len(containers), maxPodLogs)], func(container kube.Container) (bundle.Log, error) {
+	return mapEach(containers[:min(len(containers), maxPodLogs)], func(container kube.Container) bundle.Log {
 		text, err := fromCluster(ctx, p, func(client *kube.Client) (string, error) { return client.Log(ctx, container) })
-		return bundle.Log{Name: podLogName(container), Source: optionalObject(text, err)}, nil
+		return bundle.Log{Name: podLogName(container), Source: optionalObject(text, err)}
 	})
-	return logs
 }
 
 // podLogName starts with the container's name, which is the hint at the program.

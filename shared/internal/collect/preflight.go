@@ -69,20 +69,18 @@ func (p *Pass) Preflight(ctx context.Context, launcher Launcher) ([][]*bundle.Bu
 		return nil, err
 	}
 	cluster, _ := p.Cluster(ctx)
-	bundles, _ := readEach(ids, func(id string) ([]*bundle.Bundle, error) {
+	return mapEach(ids, func(id string) []*bundle.Bundle {
 		// A subnet of the group that is gone is a finding, for which the rules need the list of the VPC's others.
 		subnet := resource.Subnet{SubnetID: id, VPCID: cluster.VPCConfig.VPCID}
 		if i := slices.IndexFunc(subnets, func(s resource.Subnet) bool { return s.SubnetID == id }); i >= 0 {
 			subnet = subnets[i]
 		}
-		ofSubnet, _ := readEach(variants, func(variant launchPlan) (*bundle.Bundle, error) {
+		return mapEach(variants, func(variant launchPlan) *bundle.Bundle {
 			collected := p.readTemplate(ctx, variant, subnet)
 			p.stamp(collected, began)
-			return collected, nil
+			return collected
 		})
-		return ofSubnet, nil
-	})
-	return bundles, nil
+	}), nil
 }
 
 // variants returns a plan for each instance type. A type of another architecture comes with a template of its own.

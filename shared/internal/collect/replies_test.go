@@ -93,7 +93,7 @@ func (scopedSimulator) SimulatePrincipalPolicy(_ context.Context, in *iam.Simula
 		}
 		result.ResourceSpecificResults = append(result.ResourceSpecificResults, specific)
 	}
-	return &iam.SimulatePrincipalPolicyOutput{EvaluationResults: []iamtypes.EvaluationResult{result}, Marker: aws.String("stale")}, nil
+	return &iam.SimulatePrincipalPolicyOutput{EvaluationResults: []iamtypes.EvaluationResult{result}}, nil
 }
 
 func TestAScopedPolicyIsNotTakenForADenial(t *testing.T) {

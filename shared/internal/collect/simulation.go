@@ -119,7 +119,7 @@ func systemRepository(sets []resource.DaemonSet) (account, repository string) {
 }
 
 func (p *Pass) evaluate(ctx context.Context, roleARN string, actions []string, target string) ([]evaluation, error) {
-	input := iam.SimulatePrincipalPolicyInput{
+	input := &iam.SimulatePrincipalPolicyInput{
 		PolicySourceArn: &roleARN,
 		ActionNames:     actions,
 		// The simulator fills in neither, and a region lock without the first denies everything.
@@ -131,18 +131,8 @@ func (p *Pass) evaluate(ctx context.Context, roleARN string, actions []string, t
 	if target != "" {
 		input.ResourceArns = []string{target}
 	}
-	results, err := cloud.List[evaluation](ctx, "iam:SimulatePrincipalPolicy", func(marker *string) ([]types.EvaluationResult, *string, error) {
-		page := input
-		page.Marker = marker
-		out, err := p.account.IAM.SimulatePrincipalPolicy(ctx, &page)
-		if err != nil {
-			return nil, nil, err
-		}
-		if !out.IsTruncated {
-			return out.EvaluationResults, nil, nil
-		}
-		return out.EvaluationResults, out.Marker, nil
-	})
+	results, err := cloud.List[evaluation](ctx, "iam:SimulatePrincipalPolicy", iam.NewSimulatePrincipalPolicyPaginator(p.account.IAM, input),
+		func(page *iam.SimulatePrincipalPolicyOutput) []types.EvaluationResult { return page.EvaluationResults })
 	// The simulator refuses some actions together, as needing different authorization information.
 	if cloud.Code(err) == "InvalidInput" && len(actions) > 1 {
 		singly, errs := readEach(actions, func(action string) ([]evaluation, error) { return p.evaluate(ctx, roleARN, []string{action}, target) })

@@ -25,16 +25,14 @@ type selection struct {
 func inVPCs(ids []string) selection { return selection{"vpc-id", ids} }
 
 // describe reads a selection once for the pass, in requests that respect the limit on filter values.
-func describe[Resource, SDK any](ctx context.Context, p *Pass, action string, s selection,
-	page func(ctx context.Context, filters []types.Filter, token *string) ([]SDK, *string, error),
+func describe[Resource, SDK, Page any, Pager cloud.Pager[Page, ec2.Options]](ctx context.Context, p *Pass, action string, s selection,
+	pager func([]types.Filter) Pager, itemsOf func(*Page) []SDK,
 ) ([]Resource, error) {
 	values := slices.Compact(slices.Sorted(slices.Values(s.values)))
 	return ask(ctx, p, action+" "+s.filter+" "+strings.Join(values, ","), func(ctx context.Context) ([]Resource, error) {
 		all := []Resource{}
 		for batch := range slices.Chunk(values, cloud.MaxFilterValues) {
-			items, err := cloud.List[Resource](ctx, action, func(token *string) ([]SDK, *string, error) {
-				return page(ctx, cloud.Filter(s.filter, batch...), token)
-			})
+			items, err := cloud.List[Resource](ctx, action, pager(cloud.Filter(s.filter, batch...)), itemsOf)
 			if err != nil {
 				return nil, err
 			}
@@ -52,105 +50,76 @@ type ownedVPC struct {
 
 func (p *Pass) vpcs(ctx context.Context, ids []string) ([]ownedVPC, error) {
 	return describe[ownedVPC](ctx, p, "ec2:DescribeVpcs", inVPCs(ids),
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.Vpc, *string, error) {
-			out, err := p.account.EC2.DescribeVpcs(ctx, &ec2.DescribeVpcsInput{Filters: filters, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.Vpcs, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeVpcsPaginator {
+			return ec2.NewDescribeVpcsPaginator(p.account.EC2, &ec2.DescribeVpcsInput{Filters: filters})
+		},
+		func(page *ec2.DescribeVpcsOutput) []types.Vpc { return page.Vpcs })
 }
 
 func (p *Pass) dhcpOptions(ctx context.Context, ids []string) ([]resource.DHCPOptions, error) {
 	return describe[resource.DHCPOptions](ctx, p, "ec2:DescribeDhcpOptions", selection{"dhcp-options-id", ids},
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.DhcpOptions, *string, error) {
-			out, err := p.account.EC2.DescribeDhcpOptions(ctx, &ec2.DescribeDhcpOptionsInput{Filters: filters, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.DhcpOptions, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeDhcpOptionsPaginator {
+			return ec2.NewDescribeDhcpOptionsPaginator(p.account.EC2, &ec2.DescribeDhcpOptionsInput{Filters: filters})
+		},
+		func(page *ec2.DescribeDhcpOptionsOutput) []types.DhcpOptions { return page.DhcpOptions })
 }
 
 func (p *Pass) subnets(ctx context.Context, s selection) ([]resource.Subnet, error) {
 	return describe[resource.Subnet](ctx, p, "ec2:DescribeSubnets", s,
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.Subnet, *string, error) {
-			out, err := p.account.EC2.DescribeSubnets(ctx,
-				&ec2.DescribeSubnetsInput{Filters: filters, MaxResults: aws.Int32(cloud.EC2PageSize), NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.Subnets, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeSubnetsPaginator {
+			return ec2.NewDescribeSubnetsPaginator(p.account.EC2, &ec2.DescribeSubnetsInput{Filters: filters, MaxResults: aws.Int32(cloud.EC2PageSize)})
+		},
+		func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
 }
 
 func (p *Pass) routeTables(ctx context.Context, vpcs []string) ([]resource.RouteTable, error) {
 	return describe[resource.RouteTable](ctx, p, "ec2:DescribeRouteTables", inVPCs(vpcs),
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.RouteTable, *string, error) {
-			out, err := p.account.EC2.DescribeRouteTables(ctx,
-				&ec2.DescribeRouteTablesInput{Filters: filters, MaxResults: aws.Int32(smallPageSize), NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.RouteTables, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeRouteTablesPaginator {
+			return ec2.NewDescribeRouteTablesPaginator(p.account.EC2, &ec2.DescribeRouteTablesInput{Filters: filters, MaxResults: aws.Int32(smallPageSize)})
+		},
+		func(page *ec2.DescribeRouteTablesOutput) []types.RouteTable { return page.RouteTables })
 }
 
 func (p *Pass) natGateways(ctx context.Context, vpcs []string) ([]resource.NATGateway, error) {
 	return describe[resource.NATGateway](ctx, p, "ec2:DescribeNatGateways", inVPCs(vpcs),
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.NatGateway, *string, error) {
-			out, err := p.account.EC2.DescribeNatGateways(ctx, &ec2.DescribeNatGatewaysInput{Filter: filters, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.NatGateways, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeNatGatewaysPaginator {
+			return ec2.NewDescribeNatGatewaysPaginator(p.account.EC2, &ec2.DescribeNatGatewaysInput{Filter: filters})
+		},
+		func(page *ec2.DescribeNatGatewaysOutput) []types.NatGateway { return page.NatGateways })
 }
 
 func (p *Pass) networkACLs(ctx context.Context, vpcs []string) ([]resource.NetworkACL, error) {
 	return describe[resource.NetworkACL](ctx, p, "ec2:DescribeNetworkAcls", inVPCs(vpcs),
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.NetworkAcl, *string, error) {
-			out, err := p.account.EC2.DescribeNetworkAcls(ctx, &ec2.DescribeNetworkAclsInput{Filters: filters, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.NetworkAcls, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeNetworkAclsPaginator {
+			return ec2.NewDescribeNetworkAclsPaginator(p.account.EC2, &ec2.DescribeNetworkAclsInput{Filters: filters})
+		},
+		func(page *ec2.DescribeNetworkAclsOutput) []types.NetworkAcl { return page.NetworkAcls })
 }
 
 func (p *Pass) securityGroups(ctx context.Context, vpcs []string) ([]resource.SecurityGroup, error) {
 	return describe[resource.SecurityGroup](ctx, p, "ec2:DescribeSecurityGroups", inVPCs(vpcs),
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.SecurityGroup, *string, error) {
-			out, err := p.account.EC2.DescribeSecurityGroups(ctx,
-				&ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: aws.Int32(cloud.EC2PageSize), NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.SecurityGroups, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeSecurityGroupsPaginator {
+			return ec2.NewDescribeSecurityGroupsPaginator(p.account.EC2, &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: aws.Int32(cloud.EC2PageSize)})
+		},
+		func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
 }
 
 func (p *Pass) endpoints(ctx context.Context, vpcs []string) ([]resource.VPCEndpoint, error) {
 	return describe[resource.VPCEndpoint](ctx, p, "ec2:DescribeVpcEndpoints", inVPCs(vpcs),
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.VpcEndpoint, *string, error) {
-			out, err := p.account.EC2.DescribeVpcEndpoints(ctx, &ec2.DescribeVpcEndpointsInput{Filters: filters, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.VpcEndpoints, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeVpcEndpointsPaginator {
+			return ec2.NewDescribeVpcEndpointsPaginator(p.account.EC2, &ec2.DescribeVpcEndpointsInput{Filters: filters})
+		},
+		func(page *ec2.DescribeVpcEndpointsOutput) []types.VpcEndpoint { return page.VpcEndpoints })
 }
 
 func (p *Pass) interfaces(ctx context.Context, s selection) ([]resource.NetworkInterface, error) {
 	return describe[resource.NetworkInterface](ctx, p, "ec2:DescribeNetworkInterfaces", s,
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.NetworkInterface, *string, error) {
-			out, err := p.account.EC2.DescribeNetworkInterfaces(ctx, &ec2.DescribeNetworkInterfacesInput{
-				Filters: filters, MaxResults: aws.Int32(cloud.EC2PageSize), NextToken: token, IncludeManagedResources: aws.Bool(true),
-			})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.NetworkInterfaces, out.NextToken, nil
+		func(filters []types.Filter) *ec2.DescribeNetworkInterfacesPaginator {
+			return ec2.NewDescribeNetworkInterfacesPaginator(p.account.EC2,
+				&ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: aws.Int32(cloud.EC2PageSize), IncludeManagedResources: aws.Bool(true)})
+		},
+		func(page *ec2.DescribeNetworkInterfacesOutput) []types.NetworkInterface {
+			return page.NetworkInterfaces
 		})
 }
 
@@ -179,13 +148,10 @@ func (p *Pass) vpcDNS(ctx context.Context, id string) (resource.VPCDNS, error) {
 
 func (p *Pass) prefixList(ctx context.Context, id string) (resource.PrefixList, error) {
 	named, err := describe[resource.PrefixList](ctx, p, "ec2:DescribeManagedPrefixLists", selection{"prefix-list-id", []string{id}},
-		func(ctx context.Context, filters []types.Filter, token *string) ([]types.ManagedPrefixList, *string, error) {
-			out, err := p.account.EC2.DescribeManagedPrefixLists(ctx, &ec2.DescribeManagedPrefixListsInput{Filters: filters, NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			return out.PrefixLists, out.NextToken, nil
-		})
+		func(filters []types.Filter) *ec2.DescribeManagedPrefixListsPaginator {
+			return ec2.NewDescribeManagedPrefixListsPaginator(p.account.EC2, &ec2.DescribeManagedPrefixListsInput{Filters: filters})
+		},
+		func(page *ec2.DescribeManagedPrefixListsOutput) []types.ManagedPrefixList { return page.PrefixLists })
 	if err != nil {
 		return resource.PrefixList{}, err
 	}
@@ -194,17 +160,13 @@ func (p *Pass) prefixList(ctx context.Context, id string) (resource.PrefixList, 
 		list.PrefixListName = named[0].PrefixListName
 	}
 	list.CIDRs, err = ask(ctx, p, "prefix list "+id, func(ctx context.Context) ([]string, error) {
-		return cloud.List[string](ctx, "ec2:GetManagedPrefixListEntries", func(token *string) ([]*string, *string, error) {
-			out, err := p.account.EC2.GetManagedPrefixListEntries(ctx,
-				&ec2.GetManagedPrefixListEntriesInput{PrefixListId: &id, MaxResults: aws.Int32(smallPageSize), NextToken: token})
-			if err != nil {
-				return nil, nil, err
-			}
-			var cidrs []*string
-			for _, entry := range out.Entries {
+		pager := ec2.NewGetManagedPrefixListEntriesPaginator(p.account.EC2,
+			&ec2.GetManagedPrefixListEntriesInput{PrefixListId: &id, MaxResults: aws.Int32(smallPageSize)})
+		return cloud.List[string](ctx, "ec2:GetManagedPrefixListEntries", pager, func(page *ec2.GetManagedPrefixListEntriesOutput) (cidrs []*string) {
+			for _, entry := range page.Entries {
 				cidrs = append(cidrs, entry.Cidr)
 			}
-			return cidrs, out.NextToken, nil
+			return cidrs
 		})
 	})
 	return list, err
