@@ -12,6 +12,7 @@ import (
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
+	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/survey"
 	"github.com/joinwatch/joinwatch/shared/internal/watch"
@@ -95,7 +96,7 @@ func (a *app) checkInstance(ctx context.Context, live *liveCluster, options chec
 		return err
 	}
 	// A folder that cannot be written must not cost the user the diagnosis.
-	verdict := a.printReport(survey.Diagnose(collected), *options.output)
+	verdict := a.printReport(diagnosis.OfBundle(collected), *options.output)
 	if folder := options.cluster.save; folder != "" {
 		return cmp.Or(saveBundle(a, collected, folder), verdict)
 	}

@@ -34,7 +34,7 @@ func (p *pass) consultGroups(ctx context.Context) {
 		for _, s := range subjects {
 			if s.Kind == watch.Instance {
 				p.applyLifecycle(s, states[s.InstanceID])
-			} else if satisfied(group) {
+			} else if group.Satisfied() {
 				s.fate = departed
 			}
 		}
@@ -92,15 +92,4 @@ func (p *pass) applyLifecycle(s *subject, state string) {
 		s.ReleasedAt = p.start
 	}
 	s.Hold, s.entering = hold, strings.HasPrefix(state, "Pending")
-}
-
-// satisfied reports whether a group has all the instances that it wants, so that a failed launch harms nobody.
-func satisfied(group resource.AutoScalingGroup) bool {
-	inService := 0
-	for _, instance := range group.Instances {
-		if instance.LifecycleState == "InService" {
-			inService++
-		}
-	}
-	return inService >= group.DesiredCapacity
 }

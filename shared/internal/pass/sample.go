@@ -11,7 +11,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/bundle"
 	"github.com/joinwatch/joinwatch/shared/internal/collect"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
-	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/incident"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
@@ -73,7 +72,7 @@ func diagnose(ctx context.Context, log *slog.Logger, b *bundle.Bundle) (report d
 			report = undetermined("", "The diagnosis failed. The log of the check function says where.")
 		}
 	}()
-	return diagnosis.Diagnose(evidence.FromBundle(b, rules.Phrases()))
+	return diagnosis.OfBundle(b)
 }
 
 func undetermined(stage rules.Stage, why string) diagnosis.Report {

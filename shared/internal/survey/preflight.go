@@ -43,7 +43,7 @@ func Preflight(bundles [][]*bundle.Bundle) Forecast {
 func forecastSubnet(bundles []*bundle.Bundle) SubnetForecast {
 	subnet := SubnetForecast{InstanceTypes: []string{}, FailingTypes: []string{}}
 	for _, collected := range bundles {
-		instance, report := collected.Snapshot.Instance.Value, Diagnose(collected)
+		instance, report := collected.Snapshot.Instance.Value, diagnosis.OfBundle(collected)
 		subnet.SubnetID, subnet.Zone = instance.SubnetID, instance.Placement.AvailabilityZone
 		if subnet.Bundle == nil || worse(report.Verdict, subnet.Report.Verdict) {
 			subnet.Report, subnet.Bundle = report, collected

@@ -81,11 +81,6 @@ type Surveyor struct {
 	Progress func(string)
 }
 
-// Diagnose gives the answer that joinwatch diagnose would give for the stored bundle.
-func Diagnose(collected *bundle.Bundle) diagnosis.Report {
-	return diagnosis.Diagnose(evidence.FromBundle(collected, rules.Phrases()))
-}
-
 // inquiry is a request, and what to do with its diagnosis. conclude reports whether the diagnosis is worth showing.
 type inquiry struct {
 	request  collect.Request
@@ -115,7 +110,7 @@ func (s Surveyor) Cluster(ctx context.Context) (*Cluster, error) {
 		s.Progress("Collecting evidence about what does not work")
 	}
 	for i, result := range s.Pass.Bundles(ctx, requests, s.SSMWait) {
-		if report := Diagnose(result.Bundle); inquiries[i].conclude(result.Bundle, report) {
+		if report := diagnosis.OfBundle(result.Bundle); inquiries[i].conclude(result.Bundle, report) {
 			c.Reports, c.Bundles = append(c.Reports, report), append(c.Bundles, result.Bundle)
 		}
 	}
