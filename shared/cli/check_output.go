@@ -9,6 +9,7 @@ import (
 
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
 	"github.com/joinwatch/joinwatch/shared/internal/report"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
 	"github.com/joinwatch/joinwatch/shared/internal/survey"
 )
 
@@ -48,7 +49,7 @@ func withoutEchoes(reports []diagnosis.Report) []diagnosis.Report {
 		return reports
 	}
 	return slices.DeleteFunc(slices.Clone(reports), func(r diagnosis.Report) bool {
-		return r.Cause != nil && (r.Cause.ID == "addon-no-ready-nodes" || r.Cause.ID == "addon-failing-on-nodes")
+		return r.Cause != nil && rules.NodeBlameFor(r.Cause.ID) == rules.NodesAtFault
 	})
 }
 

@@ -83,10 +83,7 @@ func lacksOnlyPods(addon resource.Addon) bool {
 
 // standsAlone reports whether the diagnosis of an add-on is one that no failing node could bring about.
 func standsAlone(report diagnosis.Report) bool {
-	return report.Cause != nil && report.Stage == rules.Addon && !slices.Contains([]rules.ID{
-		"addon-no-ready-nodes", "addon-failing-on-nodes", "addon-unschedulable", "addon-no-room", "addon-crash-loop",
-		"coredns-api-unreachable",
-	}, report.Cause.ID)
+	return report.Cause != nil && report.Stage == rules.Addon && rules.NodeBlameFor(report.Cause.ID) == rules.NodesBlameless
 }
 
 // essential reports whether the cluster's pods lose their network or DNS with this add-on.
