@@ -31,25 +31,23 @@ var (
 	borderBetween = lazy.Regexp(` ?│ ?│`)
 )
 
-// cleanLines undoes what terminals, pagers and web pages do to text. It reuses the slice.
+// cleanLines undoes what terminals, pagers and web pages do to text. It changes the slice.
 func cleanLines(lines []line) []line {
+	for i := range lines {
+		lines[i].text = strings.TrimRight(lines[i].text, "\r\n")
+	}
 	cleaned := make([]line, 0, len(lines))
-	for _, l := range lines {
-		for _, row := range splitRows(strings.TrimRight(l.text, "\r\n")) {
+	for len(lines) > 0 {
+		l, n := framedRow(lines)
+		for _, row := range splitRows(l.text) {
 			cleaned = append(cleaned, line{text: cleanLine(row), number: l.number, repeats: l.repeats})
 			l.repeats = 0
 		}
+		lines = lines[n:]
 	}
 	cleaned = singleSpaced(cleaned)
 	stripLineNumbers(cleaned)
-	parted := lines[:0]
-	for _, l := range cleaned {
-		for _, text := range splitRunTogether(l.text) {
-			l.text = text
-			parted, l.repeats = append(parted, l), 0
-		}
-	}
-	return parted
+	return oneMessageEach(cleaned)
 }
 
 // singleSpaced undoes a copy that took CR and LF each for a line's end. A few lines with blanks
@@ -80,7 +78,7 @@ func singleSpaced(lines []line) []line {
 
 // splitRows parts the rows of a screen that were pasted as one line.
 func splitRows(text string) []string {
-	if strings.Contains(text, "││") || strings.Contains(text, "│ │") {
+	if hasBorderBetween(text) {
 		text = borderBetween().ReplaceAllString(text, "\r│")
 	}
 	return strings.Split(text, "\r")

@@ -130,6 +130,18 @@ var damagedPastes = []example{
 	{"records run together", `{"level":"info","msg":"fine"} {"level":"error","msg":"boom"}`, "1|||E|boom"},
 	{"klog run together", "I0302 03:01:05.000001 1 a.go:1] fine E0302 03:01:06.000001 1 b.go:1] boom I0302 03:01:07.000001 1 a.go:1] fine", "1|03-02 03:01:06||E|boom"},
 	{"journal run together", "Mar 02 03:01:05 h systemd[1]: fine Mar 02 03:01:06 h kubelet[11]: E0302 03:01:06.000001 11 b.go:1] boom", "1|03-02 03:01:06|kubelet|E|boom"},
+	{"run together after a quote", `time="2026-03-02T03:01:05Z" level=info msg="fine"time="2026-03-02T03:01:06Z" level=error msg="boom"`, "1|03-02 03:01:06||E|boom"},
+	{"a quoted header stays in its message", `I0302 03:01:05.000001 1 a.go:1] said="E0302 03:01:06.000001 1 b.go:1] boom"`, `1|03-02 03:01:05||I|said="E0302 03:01:06.000001 1 b.go:1] boom"`},
+	{"line breaks spelt out", `I0302 03:01:05.000001 1 a.go:1] fine\nE0302 03:01:06.000001 1 b.go:1] boom\n`, "1|03-02 03:01:06||E|boom"},
+	{"console run together", "[    9.000001] nvme0: fine[   11.842376] sundog[9]: boom[   12.000000] eth0: fine", "1||bottlerocket|-|boom"},
+	{"ISO journal run together", "2026-03-02T03:01:05+0000 h systemd[1]: fine2026-03-02T03:01:06+0000 h nodeadm[9]: boom", "1|03-02 03:01:06|nodeadm|-|boom"},
+	{"events run together", "Warning Failed 4m kubelet boomNormal Pulled 1m kubelet fine", "1||kubernetes|W|Warning Failed 4m kubelet boom"},
+	{"run together, then wrapped", wrapAtSpaces("Mar 02 03:01:05 h systemd[1]: all is as well as can be Mar 02 03:01:06 h kubelet[11]: it went boom at last Mar 02 03:01:07 h systemd[1]: fine", 64),
+		"1|03-02 03:01:06|kubelet|-|it went boom at last"},
+	{"a screen on one line, then wrapped", wrapAnywhere("│ Warning  Failed  2m  kubelet  no boom for registry.exam ││ ple.com/eks/pause, and no better luck with the second r ││ egistry", 40),
+		"1||kubernetes|W|Warning Failed 2m kubelet no boom for registry.example.com/eks/pause, and no better luck with the second registry"},
+	{"wrapped after the header", "I0302 03:01:05.000001       1 servicechangetracker.go:211]\n\"Adding a boom\"", `1|03-02 03:01:05|kube-proxy|I|"Adding a boom"`},
+	{"wrapped inside the header", "Mar 02 03:01:05 ip-10-0-1-23 kubelet[2210]: E0302\n03:01:05.114209    2210 reflector.go:147] failed to list\nboom", "1|03-02 03:01:05|kubelet|E|failed to list boom"},
 	{"numbered lines", "  11  first line\n  12  Mar 02 03:01:05 h kubelet[11]: boom\n  13  Third line", "2|03-02 03:01:05|kubelet|-|boom"},
 	{"colours without their escape", "[[0;1;31mFAILED[0m] boom", "1||systemd|E|[FAILED] boom"},
 	{"Windows-1252", "caf\xe9 said \x93boom\x94", `1|||-|café said "boom"`},
@@ -211,6 +223,18 @@ func TestTimesShareOneLine(t *testing.T) {
 			}
 			same(t, got, test.want)
 		})
+	}
+}
+
+func TestMessagesOfOneLineKeepTheirOrder(t *testing.T) {
+	for _, input := range []string{
+		`{"InstanceId": "i-0a", "Output": "[ 1.000000] pluto[9]: boom\r\n[ 2.000000] pluto[9]: no more boom\r\n"}`,
+		"Warning Failed 4m kubelet boom Normal Pulled 1m kubelet no more boom",
+	} {
+		records := read(t, input).Records
+		if len(records) != 2 || !records[0].Before(&records[1]) || records[1].Before(&records[0]) {
+			t.Errorf("%s: the first of %d records is not before the second", input, len(records))
+		}
 	}
 }
 

@@ -197,7 +197,7 @@ func (p *parser) flush() {
 		piece := text[:min(len(text), maxRecord)]
 		if record, ok := p.match(piece); ok {
 			record.Source, record.Line, record.Level, record.Object = p.name, m.line, m.level, m.object
-			record.Repeats = m.repeats
+			record.Repeats, record.place = m.repeats, m.first+1
 			record.before, record.after = neighbours(p.lines, m.first-1, -1), neighbours(p.lines, m.last+1, 1)
 			p.drafts = append(p.drafts, draft{Record: record, stamp: when, clock: p.clock, fromHost: m.fromHost})
 		}

@@ -76,6 +76,29 @@ func TestRewrappingKeepsTheVerdict(t *testing.T) {
 	}
 }
 
+func TestLostLineBreaksNeverChangeTheCause(t *testing.T) {
+	for name, damage := range map[string]func(text string) string{
+		"removed":     func(text string) string { return strings.ReplaceAll(text, "\n", "") },
+		"made spaces": func(text string) string { return strings.ReplaceAll(text, "\n", " ") },
+		"filled":      func(text string) string { return wrapAtSpaces(strings.Join(strings.Fields(text), " "), 80) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for _, fixture := range looseFixtures(t) {
+				damaged := eachFile(func(_ *rand.Rand, text string) string {
+					if isIndentedDocument(text) {
+						return text
+					}
+					return damage(text)
+				})(nil, slices.Clone(fixture.files))
+				if got, want := verdict(t, damaged), verdict(t, fixture.files); got != want && got != string(diagnosis.Undetermined) {
+					t.Errorf("%s: got %s, want %s or undetermined", fixture.name, got, want)
+				}
+			}
+		})
+	}
+}
+
 // isIndentedDocument is true of YAML, whose meaning wrapping does change.
 func isIndentedDocument(text string) bool {
 	return strings.Contains(text, "apiVersion:") || strings.Contains(text, "rolearn") || strings.HasPrefix(text, "#!")
@@ -228,8 +251,10 @@ func wrapAtSpaces(line string, width int) string {
 	var rows []string
 	for len(line) > width {
 		at := strings.LastIndexByte(line[:width+1], ' ')
-		if at <= 0 {
-			break
+		if at <= 0 { // a long word has a line to itself
+			if at = strings.IndexByte(line[1:], ' ') + 1; at == 0 {
+				break
+			}
 		}
 		rows, line = append(rows, line[:at]), line[at+1:]
 	}

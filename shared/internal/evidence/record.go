@@ -67,6 +67,9 @@ type Record struct {
 	// to bound memory, and the earlier occurrences of an event.
 	Repeats int
 
+	// place, from 1, orders messages that share a Line: those run together, or held in one value of
+	// a document. It is zero for those of objects, which are in no order.
+	place         int
 	before, after []string // neighbouring lines, not yet redacted
 
 	failure *fault.Fault
@@ -102,7 +105,7 @@ func (r *Record) Before(other *Record) bool {
 	if !r.Time.IsZero() && !other.Time.IsZero() && !r.Time.Equal(other.Time) {
 		return r.Time.Before(other.Time)
 	}
-	return r.Source == other.Source && r.Line < other.Line
+	return r.Source == other.Source && (r.Line < other.Line || r.Line == other.Line && 0 < r.place && r.place < other.place)
 }
 
 // Fold drops what quoting, wrapping and pasting change: case, white space, quotes, backslashes and

@@ -60,6 +60,8 @@ func giveShapes(lines []line) {
 // unfinished is what a message may have left open at the end of a line.
 type unfinished struct{ header, quote, json bool }
 
+var endsInHeader = lazy.Regexp(`\b[IWEF]\d{4}(?: [\d:.]+(?: +\d+)?)? *$`)
+
 // runsInto reports whether a line looks like the start of a message only because wrapping has put
 // half a header, or a time that the message quotes, at its start.
 func (u unfinished) runsInto(previous, text string, h *header) bool {
@@ -72,7 +74,7 @@ func (u unfinished) runsInto(previous, text string, h *header) bool {
 	case u.quote && h.format == dated && hasOddQuotes(text):
 		return true
 	}
-	return u.header && fits && h.isClipped()
+	return u.header && h.isClipped() && (fits || endsInHeader().MatchString(previous[max(len(previous)-32, 0):]))
 }
 
 func isFence(text string) bool {

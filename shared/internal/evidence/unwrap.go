@@ -26,10 +26,11 @@ func measure(lines []line, phrases *phrase.Set) wrapping {
 	giveShapes(lines)
 	w := wrapping{phrases: phrases, fullRows: map[int32]int{}}
 	for start := 0; start < len(lines); {
-		end, width := start+1, widthOf(lines[start].text)
-		for ; end < len(lines) && lines[end].shape == free; end++ {
-			width = max(width, widthOf(lines[end].text))
+		end := start + 1
+		for end < len(lines) && lines[end].shape == free {
+			end++
 		}
+		width := wrappedWidth(lines[start:end])
 		for i := start; i < end; i++ {
 			lines[i].width = width
 			if i+1 < end && widthOf(lines[i].text) == width && !startAlike(lines[i].text, lines[i+1].text) {
@@ -42,6 +43,21 @@ func measure(lines []line, phrases *phrase.Set) wrapping {
 		start = end
 	}
 	return w
+}
+
+// wrappedWidth passes over a long word, such as a URL, that was left whole on a line of its own.
+func wrappedWidth(lines []line) int32 {
+	var widest, ofProse int32
+	for i, l := range lines {
+		widest = max(widest, widthOf(l.text))
+		if i == 0 || strings.Contains(strings.TrimSpace(l.text), " ") {
+			ofProse = max(ofProse, widthOf(l.text))
+		}
+	}
+	if ofProse < minWrapWidth {
+		return widest
+	}
+	return ofProse
 }
 
 // widestBeside measures the log lines just before one.
@@ -101,7 +117,7 @@ func (w wrapping) runsOn(first line, sofar string, previous, next line) bool {
 		return true
 	case next.shape == opener:
 		isFields := strings.HasPrefix(body, `{"`) && isFull(previous, body) && endsInWord(previous.text) // of zap's console form
-		return first.shape == stamped && (w.isCutAtWidth(previous) || isFields)
+		return first.shape == stamped && (w.isCutAtWidth(previous) || isFields || body[0] == '"' && isBareHeader(sofar))
 	case continuesError(body), strings.HasPrefix(body, "* ") && strings.Contains(sofar, "occurred:"):
 		return true
 	case first.shape == stamped:
@@ -143,6 +159,11 @@ func (w wrapping) runsOnUnstamped(first, previous, next line) bool {
 	}
 	return endsMidSentence(previous.text) || w.isCutAtWidth(previous) ||
 		isFull(previous, body) && !isShellError(body) && (startsMidSentence(body) || first.shape == opener || endsInWord(previous.text) || hasOpenBracket(previous.text))
+}
+
+func isBareHeader(text string) bool {
+	_, body := parseHeader(text)
+	return strings.TrimSpace(body) == ""
 }
 
 // isFull reports whether the next word would not have fitted on a line.
