@@ -28,10 +28,9 @@ type Call struct {
 type input struct {
 	TableName, QueueURL, SecretID, DocumentName, CommandID, InstanceID, PluginName string
 
-	InstanceIDs   []string
-	Filters       []struct{ Values []string }
-	RequestItems  map[string]json.RawMessage
-	TransactItems []map[string]struct{ TableName string }
+	InstanceIDs  []string
+	Filters      []struct{ Values []string }
+	RequestItems map[string]json.RawMessage
 }
 
 // eksOperations names the REST routes of EKS.
@@ -98,7 +97,14 @@ func (a *Account) requests(c *Call) []template.Request {
 	}
 	switch c.Service {
 	case "dynamodb":
-		return a.tableRequests(c)
+		if len(c.input.RequestItems) == 0 {
+			return on(a.arn("dynamodb", "table/"+c.input.TableName))
+		}
+		var requests []template.Request
+		for table := range c.input.RequestItems {
+			requests = append(requests, on(a.arn("dynamodb", "table/"+table))...)
+		}
+		return requests
 	case "sqs":
 		return on(a.arn("sqs", path.Base(c.input.QueueURL)))
 	case "sns":
@@ -125,25 +131,6 @@ func (a *Account) requests(c *Call) []template.Request {
 			tags["ssm:resourceTag/"+key] = value
 		}
 		requests = append(requests, template.Request{Action: c.Action(), Resource: a.arn("ec2", "instance/"+id), Context: tags})
-	}
-	return requests
-}
-
-func (a *Account) tableRequests(c *Call) []template.Request {
-	var requests []template.Request
-	add := func(action, table string) {
-		requests = append(requests, template.Request{Action: action, Resource: a.arn("dynamodb", "table/"+table)})
-	}
-	for table := range c.input.RequestItems {
-		add(c.Action(), table)
-	}
-	for _, item := range c.input.TransactItems {
-		for kind, write := range item {
-			add("dynamodb:"+kind+"Item", write.TableName)
-		}
-	}
-	if requests == nil {
-		add(c.Action(), c.input.TableName)
 	}
 	return requests
 }

@@ -8,6 +8,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/joinwatch/joinwatch/shared/config"
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
@@ -161,6 +163,38 @@ func TestOutcomeDoesNotDependOnThePhaseOfTheTick(t *testing.T) {
 				want.check(t, play(t, story, nil))
 			})
 		}
+	}
+}
+
+func TestOutcomeDoesNotDependOnWherePagesEnd(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long")
+	}
+	for name, want := range outcomes {
+		if want.long {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var told [2][]string
+			for i := range told {
+				r, err := New(open(t, name), nil)
+				if err != nil {
+					t.Fatal(err)
+				}
+				r.Account.EmptyFirstPages = i == 1
+				notifications, err := r.Run(t.Context())
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, n := range notifications {
+					told[i] = append(told[i], n.Text())
+				}
+			}
+			if diff := cmp.Diff(told[0], told[1]); diff != "" {
+				t.Errorf("what is told (-usually +with empty first pages):\n%s", diff)
+			}
+		})
 	}
 }
 

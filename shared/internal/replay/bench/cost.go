@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -85,7 +86,7 @@ func printQuotas(w io.Writer, f fleet, u usage) {
 		{"ec2:DescribeInstances a second (AWS; shared with the CNI)", u[instanceListings] / seconds, 20},
 		{"Lambda concurrency (AWS default)", u[checkSeconds] / seconds, 1000},
 	}
-	slices.SortStableFunc(quotas, func(a, b quota) int { return int(1000 * (b.used/b.limit - a.used/a.limit)) })
+	slices.SortStableFunc(quotas, func(a, b quota) int { return cmp.Compare(b.used/b.limit, a.used/a.limit) })
 	fmt.Fprintln(w, "limit for the large fleet, first met first\taverage\tallowed\tshare")
 	for _, q := range quotas {
 		fmt.Fprintf(w, "%s\t%.1f\t%.0f\t%.0f%%\n", q.name, q.used, q.limit, 100*q.used/q.limit)

@@ -12,8 +12,6 @@ package fake
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,6 +28,8 @@ type Account struct {
 	Latency time.Duration
 	// Intercept, if set, sees the action of each call, and can fail it.
 	Intercept func(action string) error
+	// EmptyFirstPages makes each paged listing begin with a page that has a token and no item, as the APIs may.
+	EmptyFirstPages bool
 
 	story   *scenario.Scenario
 	now     func() time.Time
@@ -89,7 +89,8 @@ func (a *Account) TakeCalls() Calls {
 // view is the account at the time of one call.
 type view struct {
 	*scenario.Account
-	now time.Time
+	now             time.Time
+	emptyFirstPages bool
 }
 
 // call admits one request to AWS.
@@ -120,7 +121,7 @@ func (a *Account) admit(ctx context.Context, action string) (view, error) {
 		}
 	}
 	now := a.now()
-	return view{Account: a.story.AccountAt(now.Sub(a.story.Start)), now: now}, nil
+	return view{Account: a.story.AccountAt(now.Sub(a.story.Start)), now: now, emptyFirstPages: a.EmptyFirstPages}, nil
 }
 
 func (v view) arn(service, resource string) string {
@@ -129,6 +130,14 @@ func (v view) arn(service, resource string) string {
 		region = ""
 	}
 	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, region, v.ID, resource)
+}
+
+// reply keeps to the SDK's habit of returning no output with an error.
+func reply[T any](output *T, err error) (*T, error) {
+	if err != nil {
+		return nil, err
+	}
+	return output, nil
 }
 
 func apiError(code, format string, args ...any) error {
@@ -157,5 +166,3 @@ func Throttled(action string) error {
 		return apiError("Throttling", "Rate exceeded")
 	}
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -3,6 +3,7 @@ package fake
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,17 +53,23 @@ func (v view) groupARN(name string) string {
 
 func (a autoScalingAPI) DescribeAutoScalingGroups(ctx context.Context, in *autoscaling.DescribeAutoScalingGroupsInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeAutoScalingGroupsOutput, error) {
 	v, err := a.call(ctx, "autoscaling:DescribeAutoScalingGroups")
-	if err != nil {
+	if err := cmp.Or(err, atMost(int(max(50, aws.ToInt32(in.MaxRecords))), "AutoScalingGroupNames", in.AutoScalingGroupNames)); err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(sortedKeys(v.Groups), func(name string) bool {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(v.Groups)), func(name string) bool {
 		wanted := len(in.AutoScalingGroupNames) == 0 || slices.Contains(in.AutoScalingGroupNames, autoScalingName(name, v.Groups[name]))
 		return !wanted || !v.Groups[name].Provisioner.UsesAutoScaling()
 	})
 	filters := each(in.Filters, func(f types.Filter) ec2types.Filter { return ec2types.Filter{Name: f.Name, Values: f.Values} })
-	names, next, err := kind[string]{tags: func(name string) []ec2types.Tag { return groupTags(name, v.Groups[name]) }}.
-		search(names, query{filters: filters, token: in.NextToken, maxResults: cmp.Or(in.MaxRecords, aws.Int32(50))})
-	groups := each(names, func(name string) types.AutoScalingGroup { return a.describeGroup(v, name) })
+	names, next, err := kind[string]{sizes: groupPages, tags: func(name string) []ec2types.Tag { return groupTags(name, v.Groups[name]) }}.
+		search(v, names, query{filters: filters, token: in.NextToken, maxResults: in.MaxRecords})
+	groups := each(names, func(name string) types.AutoScalingGroup {
+		group := a.describeGroup(v, name)
+		if in.IncludeInstances != nil && !*in.IncludeInstances {
+			group.Instances = nil
+		}
+		return group
+	})
 	return reply(&autoscaling.DescribeAutoScalingGroupsOutput{AutoScalingGroups: groups, NextToken: next}, err)
 }
 
@@ -106,7 +113,7 @@ func (a autoScalingAPI) DescribeWarmPool(ctx context.Context, in *autoscaling.De
 		inPool := r.launch.Warming || r.pooled() && !v.now.Before(r.end)
 		return !inPool || r.scalingGroup != aws.ToString(in.AutoScalingGroupName)
 	})
-	pool, next, err := page(pool, in.NextToken, cmp.Or(aws.ToInt32(in.MaxRecords), 50))
+	pool, next, err := page(v, pool, in.NextToken, in.MaxRecords, warmPoolPages)
 	return reply(&autoscaling.DescribeWarmPoolOutput{NextToken: next, Instances: each(pool, func(r *run) types.Instance {
 		state := types.LifecycleStateWarmedStopped
 		if v.now.Before(r.end) {
@@ -117,25 +124,26 @@ func (a autoScalingAPI) DescribeWarmPool(ctx context.Context, in *autoscaling.De
 }
 
 // DescribeLaunchConfigurations finds none: every group has a launch template.
-func (a autoScalingAPI) DescribeLaunchConfigurations(ctx context.Context, _ *autoscaling.DescribeLaunchConfigurationsInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeLaunchConfigurationsOutput, error) {
+func (a autoScalingAPI) DescribeLaunchConfigurations(ctx context.Context, in *autoscaling.DescribeLaunchConfigurationsInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeLaunchConfigurationsOutput, error) {
 	_, err := a.call(ctx, "autoscaling:DescribeLaunchConfigurations")
-	return reply(&autoscaling.DescribeLaunchConfigurationsOutput{}, err)
+	return reply(&autoscaling.DescribeLaunchConfigurationsOutput{}, cmp.Or(err, atMost(50, "LaunchConfigurationNames", in.LaunchConfigurationNames)))
 }
 
 func (a autoScalingAPI) DescribeScalingActivities(ctx context.Context, in *autoscaling.DescribeScalingActivitiesInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeScalingActivitiesOutput, error) {
 	v, err := a.call(ctx, "autoscaling:DescribeScalingActivities")
-	if err != nil {
+	if err := cmp.Or(err, atMost(50, "ActivityIds", in.ActivityIds)); err != nil {
 		return nil, err
 	}
 	var activities []activity
 	for _, act := range a.activities {
-		inGroup := in.AutoScalingGroupName == nil || *in.AutoScalingGroupName == act.scalingGroup
+		_, exists := v.Groups[act.Group]
+		inGroup := (exists || aws.ToBool(in.IncludeDeletedGroups)) && (in.AutoScalingGroupName == nil || *in.AutoScalingGroupName == act.scalingGroup)
 		if inGroup && !act.began.After(v.now) && (len(in.ActivityIds) == 0 || slices.Contains(in.ActivityIds, act.id())) {
 			activities = append(activities, act)
 		}
 	}
 	slices.Reverse(activities)
-	activities, next, err := page(activities, in.NextToken, cmp.Or(aws.ToInt32(in.MaxRecords), 100))
+	activities, next, err := page(v, activities, in.NextToken, in.MaxRecords, activityPages)
 	described := each(activities, func(act activity) types.Activity { return act.describe(v.now) })
 	return reply(&autoscaling.DescribeScalingActivitiesOutput{Activities: described, NextToken: next}, err)
 }

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -44,6 +45,15 @@ func (a *Account) describableRuns(now time.Time) []*run {
 		}
 	}
 	return runs
+}
+
+// visibleRuns hides Auto Mode's instances from a request that neither names them nor asks for them.
+func (a *Account) visibleRuns(now time.Time, ids []string, includeManaged *bool) []*run {
+	runs := a.describableRuns(now)
+	if len(ids) > 0 || aws.ToBool(includeManaged) {
+		return runs
+	}
+	return slices.DeleteFunc(runs, func(r *run) bool { return r.group.Provisioner == scenario.AutoMode })
 }
 
 func (a *Account) findRun(id *string, now time.Time) (*run, error) {
@@ -100,11 +110,8 @@ func (a ec2API) DescribeInstances(ctx context.Context, in *ec2.DescribeInstances
 	if err != nil {
 		return nil, err
 	}
-	runs := a.describableRuns(v.now)
-	if len(in.InstanceIds) == 0 && !aws.ToBool(in.IncludeManagedResources) {
-		runs = slices.DeleteFunc(runs, func(r *run) bool { return r.group.Provisioner == scenario.AutoMode })
-	}
-	runs, next, err := instanceKind(v.now).search(runs, query{in.InstanceIds, in.Filters, in.NextToken, in.MaxResults})
+	runs := a.visibleRuns(v.now, in.InstanceIds, in.IncludeManagedResources)
+	runs, next, err := instanceKind(v.now).search(v, runs, query{in.InstanceIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeInstancesOutput{NextToken: next, Reservations: each(runs, func(r *run) types.Reservation {
 		return types.Reservation{OwnerId: &v.ID, Instances: []types.Instance{v.describe(r)}}
 	})}, err)
@@ -154,10 +161,11 @@ func (v view) describe(r *run) types.Instance {
 
 func (a ec2API) DescribeInstanceStatus(ctx context.Context, in *ec2.DescribeInstanceStatusInput, _ ...func(*ec2.Options)) (*ec2.DescribeInstanceStatusOutput, error) {
 	v, err := a.call(ctx, "ec2:DescribeInstanceStatus")
-	if err != nil {
+	if err := cmp.Or(err, atMost(100, "InstanceIds", in.InstanceIds)); err != nil {
 		return nil, err
 	}
-	runs, next, err := instanceKind(v.now).search(a.describableRuns(v.now), query{in.InstanceIds, in.Filters, in.NextToken, in.MaxResults})
+	runs := a.visibleRuns(v.now, in.InstanceIds, in.IncludeManagedResources)
+	runs, next, err := instanceKind(v.now).search(v, runs, query{in.InstanceIds, in.Filters, in.NextToken, in.MaxResults})
 	out := &ec2.DescribeInstanceStatusOutput{NextToken: next}
 	for _, r := range runs {
 		state, status := r.state(v.now), &types.InstanceStatusSummary{Status: types.SummaryStatusOk}

@@ -2,6 +2,7 @@ package fake
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,16 +22,8 @@ func (a ec2API) DescribeVpcs(ctx context.Context, in *ec2.DescribeVpcsInput, _ .
 	all := listed(v.VPCs, func(r scenario.VPC, id string) types.Vpc { r.VpcId, r.OwnerId = &id, &v.ID; return r.Vpc })
 	found, next, err := kind[types.Vpc]{
 		notFound: "InvalidVpcID.NotFound", idFilter: "vpc-id", id: func(r types.Vpc) string { return *r.VpcId },
-	}.search(all, query{in.VpcIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.VpcIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeVpcsOutput{Vpcs: found, NextToken: next}, err)
-}
-
-// reply keeps to the SDK's habit of returning no output with an error.
-func reply[T any](output *T, err error) (*T, error) {
-	if err != nil {
-		return nil, err
-	}
-	return output, nil
 }
 
 func (a ec2API) DescribeVpcAttribute(ctx context.Context, in *ec2.DescribeVpcAttributeInput, _ ...func(*ec2.Options)) (*ec2.DescribeVpcAttributeOutput, error) {
@@ -59,7 +52,7 @@ func (a ec2API) DescribeDhcpOptions(ctx context.Context, in *ec2.DescribeDhcpOpt
 	all := listed(v.DHCPOptions, func(r types.DhcpOptions, id string) types.DhcpOptions { r.DhcpOptionsId = &id; return r })
 	found, next, err := kind[types.DhcpOptions]{
 		notFound: "InvalidDhcpOptionID.NotFound", idFilter: "dhcp-options-id", id: func(r types.DhcpOptions) string { return *r.DhcpOptionsId },
-	}.search(all, query{in.DhcpOptionsIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.DhcpOptionsIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeDhcpOptionsOutput{DhcpOptions: found, NextToken: next}, err)
 }
 
@@ -73,7 +66,7 @@ func (a ec2API) DescribeSubnets(ctx context.Context, in *ec2.DescribeSubnetsInpu
 		notFound: "InvalidSubnetID.NotFound", idFilter: "subnet-id", id: func(r types.Subnet) string { return *r.SubnetId },
 		fields: map[string]func(types.Subnet) []string{"vpc-id": func(r types.Subnet) []string { return one(r.VpcId) }},
 		tags:   func(r types.Subnet) []types.Tag { return r.Tags },
-	}.search(all, query{in.SubnetIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.SubnetIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeSubnetsOutput{Subnets: found, NextToken: next}, err)
 }
 
@@ -85,8 +78,9 @@ func (a ec2API) DescribeRouteTables(ctx context.Context, in *ec2.DescribeRouteTa
 	all := listed(v.RouteTables, func(r types.RouteTable, id string) types.RouteTable { r.RouteTableId = &id; return r })
 	found, next, err := kind[types.RouteTable]{
 		notFound: "InvalidRouteTableID.NotFound", idFilter: "route-table-id", id: func(r types.RouteTable) string { return *r.RouteTableId },
+		sizes:  pageSizes{least: 5, most: 100},
 		fields: map[string]func(types.RouteTable) []string{"vpc-id": func(r types.RouteTable) []string { return one(r.VpcId) }},
-	}.search(all, query{in.RouteTableIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.RouteTableIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeRouteTablesOutput{RouteTables: found, NextToken: next}, err)
 }
 
@@ -99,7 +93,7 @@ func (a ec2API) DescribeNatGateways(ctx context.Context, in *ec2.DescribeNatGate
 	found, next, err := kind[types.NatGateway]{
 		notFound: "NatGatewayNotFound", idFilter: "nat-gateway-id", id: func(r types.NatGateway) string { return *r.NatGatewayId },
 		fields: map[string]func(types.NatGateway) []string{"vpc-id": func(r types.NatGateway) []string { return one(r.VpcId) }},
-	}.search(all, query{in.NatGatewayIds, in.Filter, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.NatGatewayIds, in.Filter, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeNatGatewaysOutput{NatGateways: found, NextToken: next}, err)
 }
 
@@ -111,7 +105,7 @@ func (a ec2API) DescribeNetworkAcls(ctx context.Context, in *ec2.DescribeNetwork
 	found, next, err := kind[types.NetworkAcl]{
 		notFound: "InvalidNetworkAclID.NotFound", idFilter: "network-acl-id", id: func(r types.NetworkAcl) string { return *r.NetworkAclId },
 		fields: map[string]func(types.NetworkAcl) []string{"vpc-id": func(r types.NetworkAcl) []string { return one(r.VpcId) }},
-	}.search(v.networkACLs(), query{in.NetworkAclIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, v.networkACLs(), query{in.NetworkAclIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeNetworkAclsOutput{NetworkAcls: found, NextToken: next}, err)
 }
 
@@ -125,7 +119,7 @@ func (v view) networkACLs() []types.NetworkAcl {
 	}
 	return listed(v.NetworkACLs, func(acl types.NetworkAcl, id string) types.NetworkAcl {
 		acl.NetworkAclId, acl.Associations = &id, slices.Clone(acl.Associations)
-		for _, subnet := range sortedKeys(v.Subnets) {
+		for _, subnet := range slices.Sorted(maps.Keys(v.Subnets)) {
 			if aws.ToBool(acl.IsDefault) && !claimed[subnet] && *v.Subnets[subnet].VpcId == aws.ToString(acl.VpcId) {
 				acl.Associations = append(acl.Associations, types.NetworkAclAssociation{NetworkAclId: &id, SubnetId: &subnet})
 			}
@@ -147,7 +141,7 @@ func (a ec2API) DescribeSecurityGroups(ctx context.Context, in *ec2.DescribeSecu
 		notFound: "InvalidGroup.NotFound", idFilter: "group-id", id: func(r types.SecurityGroup) string { return *r.GroupId },
 		fields: map[string]func(types.SecurityGroup) []string{"vpc-id": func(r types.SecurityGroup) []string { return one(r.VpcId) }},
 		tags:   func(r types.SecurityGroup) []types.Tag { return r.Tags },
-	}.search(all, query{in.GroupIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.GroupIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeSecurityGroupsOutput{SecurityGroups: found, NextToken: next}, err)
 }
 
@@ -160,7 +154,7 @@ func (a ec2API) DescribeVpcEndpoints(ctx context.Context, in *ec2.DescribeVpcEnd
 	found, next, err := kind[types.VpcEndpoint]{
 		notFound: "InvalidVpcEndpointId.NotFound", idFilter: "vpc-endpoint-id", id: func(r types.VpcEndpoint) string { return *r.VpcEndpointId },
 		fields: map[string]func(types.VpcEndpoint) []string{"vpc-id": func(r types.VpcEndpoint) []string { return one(r.VpcId) }},
-	}.search(all, query{in.VpcEndpointIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.VpcEndpointIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeVpcEndpointsOutput{VpcEndpoints: found, NextToken: next}, err)
 }
 
@@ -181,7 +175,7 @@ func (a ec2API) DescribeNetworkInterfaces(ctx context.Context, in *ec2.DescribeN
 				return each(r.Groups, func(g types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
 			},
 		},
-	}.search(all, query{in.NetworkInterfaceIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.NetworkInterfaceIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeNetworkInterfacesOutput{NetworkInterfaces: found, NextToken: next}, err)
 }
 
@@ -194,7 +188,7 @@ func (a ec2API) GetManagedPrefixListEntries(ctx context.Context, in *ec2.GetMana
 	if !ok {
 		return nil, apiError("InvalidPrefixListID.NotFound", "The prefix list ID '%s' does not exist", aws.ToString(in.PrefixListId))
 	}
-	cidrs, next, err := page(list.CIDRs, in.NextToken, aws.ToInt32(in.MaxResults))
+	cidrs, next, err := page(v, list.CIDRs, in.NextToken, in.MaxResults, prefixListPages)
 	entries := each(cidrs, func(cidr string) types.PrefixListEntry { return types.PrefixListEntry{Cidr: &cidr} })
 	return reply(&ec2.GetManagedPrefixListEntriesOutput{Entries: entries, NextToken: next}, err)
 }
@@ -209,6 +203,7 @@ func (a ec2API) DescribeManagedPrefixLists(ctx context.Context, in *ec2.Describe
 	})
 	found, next, err := kind[types.ManagedPrefixList]{
 		notFound: "InvalidPrefixListID.NotFound", idFilter: "prefix-list-id", id: func(r types.ManagedPrefixList) string { return *r.PrefixListId },
-	}.search(all, query{in.PrefixListIds, in.Filters, in.NextToken, in.MaxResults})
+		sizes: prefixListPages,
+	}.search(v, all, query{in.PrefixListIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeManagedPrefixListsOutput{PrefixLists: found, NextToken: next}, err)
 }

@@ -1,7 +1,9 @@
 package fake
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,13 +23,14 @@ func (a ec2API) DescribeImages(ctx context.Context, in *ec2.DescribeImagesInput,
 	all := listed(v.Images, func(r types.Image, id string) types.Image { r.ImageId = &id; return r })
 	found, next, err := kind[types.Image]{
 		notFound: "InvalidAMIID.NotFound", idFilter: "image-id", id: func(r types.Image) string { return *r.ImageId },
-	}.search(all, query{in.ImageIds, in.Filters, in.NextToken, in.MaxResults})
+	}.search(v, all, query{in.ImageIds, in.Filters, in.NextToken, in.MaxResults})
 	return reply(&ec2.DescribeImagesOutput{Images: found, NextToken: next}, err)
 }
 
 // DescribeInstanceTypes gives every type the limits of an m6i.large.
 func (a ec2API) DescribeInstanceTypes(ctx context.Context, in *ec2.DescribeInstanceTypesInput, _ ...func(*ec2.Options)) (*ec2.DescribeInstanceTypesOutput, error) {
-	if _, err := a.call(ctx, "ec2:DescribeInstanceTypes"); err != nil {
+	_, err := a.call(ctx, "ec2:DescribeInstanceTypes")
+	if err := cmp.Or(err, atMost(100, "InstanceTypes", in.InstanceTypes)); err != nil {
 		return nil, err
 	}
 	return &ec2.DescribeInstanceTypesOutput{InstanceTypes: each(in.InstanceTypes, func(name types.InstanceType) types.InstanceTypeInfo {
@@ -46,7 +49,10 @@ func (a ec2API) DescribeLaunchTemplateVersions(ctx context.Context, in *ec2.Desc
 	if err != nil {
 		return nil, err
 	}
-	names := sortedKeys(v.Groups)
+	if in.LaunchTemplateId != nil && in.LaunchTemplateName != nil {
+		return nil, apiError("InvalidParameterCombination", "Specify the launch template's ID or its name, not both")
+	}
+	names := slices.Sorted(maps.Keys(v.Groups))
 	i := slices.IndexFunc(names, func(name string) bool {
 		return name == aws.ToString(in.LaunchTemplateName) || identifier("lt", name) == aws.ToString(in.LaunchTemplateId)
 	})

@@ -23,11 +23,6 @@ func eksNotFound(format string, args ...any) error {
 	return &types.ResourceNotFoundException{Message: aws.String(fmt.Sprintf(format, args...))}
 }
 
-func eksPage(names []string, token *string, maxResults *int32) ([]string, *string, error) {
-	const largestPage = 100
-	return page(names, token, min(cmp.Or(aws.ToInt32(maxResults), largestPage), largestPage))
-}
-
 // callCluster admits a request about one EKS cluster.
 func (a eksAPI) callCluster(ctx context.Context, action string, name *string) (view, scenario.Cluster, error) {
 	v, err := a.call(ctx, action)
@@ -46,8 +41,8 @@ func (a eksAPI) ListClusters(ctx context.Context, in *eks.ListClustersInput, _ .
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(sortedKeys(v.Clusters), func(name string) bool { return v.Clusters[name].EKS == nil })
-	names, next, err := eksPage(names, in.NextToken, in.MaxResults)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(v.Clusters)), func(name string) bool { return v.Clusters[name].EKS == nil })
+	names, next, err := page(v, names, in.NextToken, in.MaxResults, eksPages)
 	return reply(&eks.ListClustersOutput{Clusters: names, NextToken: next}, err)
 }
 
@@ -97,11 +92,11 @@ func amiType(imageName string) types.AMITypes {
 }
 
 func (a eksAPI) ListAddons(ctx context.Context, in *eks.ListAddonsInput, _ ...func(*eks.Options)) (*eks.ListAddonsOutput, error) {
-	_, cluster, err := a.callCluster(ctx, "eks:ListAddons", in.ClusterName)
+	v, cluster, err := a.callCluster(ctx, "eks:ListAddons", in.ClusterName)
 	if err != nil {
 		return nil, err
 	}
-	names, next, err := eksPage(sortedKeys(cluster.Addons), in.NextToken, in.MaxResults)
+	names, next, err := page(v, slices.Sorted(maps.Keys(cluster.Addons)), in.NextToken, in.MaxResults, eksPages)
 	return reply(&eks.ListAddonsOutput{Addons: names, NextToken: next}, err)
 }
 
@@ -126,7 +121,8 @@ func (v view) addonARN(cluster, addon string) string {
 
 // DescribeAddonVersions calls a version compatible with each cluster that ever runs it.
 func (a eksAPI) DescribeAddonVersions(ctx context.Context, in *eks.DescribeAddonVersionsInput, _ ...func(*eks.Options)) (*eks.DescribeAddonVersionsOutput, error) {
-	if _, err := a.call(ctx, "eks:DescribeAddonVersions"); err != nil {
+	v, err := a.call(ctx, "eks:DescribeAddonVersions")
+	if err != nil {
 		return nil, err
 	}
 	compatible := map[string]map[string]bool{}
@@ -148,7 +144,8 @@ func (a eksAPI) DescribeAddonVersions(ctx context.Context, in *eks.DescribeAddon
 			return types.Compatibility{ClusterVersion: &cluster}
 		})}
 	})
-	return &eks.DescribeAddonVersionsOutput{Addons: []types.AddonInfo{{AddonName: in.AddonName, AddonVersions: versions}}}, nil
+	addons, next, err := page(v, []types.AddonInfo{{AddonName: in.AddonName, AddonVersions: versions}}, in.NextToken, in.MaxResults, eksPages)
+	return reply(&eks.DescribeAddonVersionsOutput{Addons: addons, NextToken: next}, err)
 }
 
 func (a eksAPI) callAccessEntries(ctx context.Context, action string, name *string) (view, scenario.Cluster, error) {
@@ -166,7 +163,7 @@ func (a eksAPI) ListAccessEntries(ctx context.Context, in *eks.ListAccessEntries
 	if err != nil {
 		return nil, err
 	}
-	roles, next, err := eksPage(sortedKeys(cluster.AccessEntries), in.NextToken, in.MaxResults)
+	roles, next, err := page(v, slices.Sorted(maps.Keys(cluster.AccessEntries)), in.NextToken, in.MaxResults, eksPages)
 	arns := each(roles, func(role string) string { return v.arn("iam", "role/"+role) })
 	return reply(&eks.ListAccessEntriesOutput{AccessEntries: arns, NextToken: next}, err)
 }
@@ -185,14 +182,14 @@ func (a eksAPI) DescribeAccessEntry(ctx context.Context, in *eks.DescribeAccessE
 }
 
 func (a eksAPI) ListPodIdentityAssociations(ctx context.Context, in *eks.ListPodIdentityAssociationsInput, _ ...func(*eks.Options)) (*eks.ListPodIdentityAssociationsOutput, error) {
-	_, cluster, err := a.callCluster(ctx, "eks:ListPodIdentityAssociations", in.ClusterName)
+	v, cluster, err := a.callCluster(ctx, "eks:ListPodIdentityAssociations", in.ClusterName)
 	if err != nil {
 		return nil, err
 	}
-	accounts := slices.DeleteFunc(sortedKeys(cluster.PodIdentities), func(account string) bool {
+	accounts := slices.DeleteFunc(slices.Sorted(maps.Keys(cluster.PodIdentities)), func(account string) bool {
 		return in.Namespace != nil && *in.Namespace != kube.SystemNamespace || in.ServiceAccount != nil && *in.ServiceAccount != account
 	})
-	accounts, next, err := eksPage(accounts, in.NextToken, in.MaxResults)
+	accounts, next, err := page(v, accounts, in.NextToken, in.MaxResults, eksPages)
 	return reply(&eks.ListPodIdentityAssociationsOutput{NextToken: next, Associations: each(accounts, func(account string) types.PodIdentityAssociationSummary {
 		return types.PodIdentityAssociationSummary{
 			ClusterName: in.ClusterName, Namespace: aws.String(kube.SystemNamespace), ServiceAccount: &account, AssociationId: aws.String(identifier("a", account)),

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -50,8 +51,8 @@ func (a *Account) Events() []Event {
 	for i := range a.story.Changes {
 		change := &a.story.Changes[i]
 		v := view{Account: &change.Account, now: a.story.Start.Add(change.At.Duration)}
-		for _, cluster := range sortedKeys(v.Clusters) {
-			for _, name := range sortedKeys(v.Clusters[cluster].Addons) {
+		for _, cluster := range slices.Sorted(maps.Keys(v.Clusters)) {
+			for _, name := range slices.Sorted(maps.Keys(v.Clusters[cluster].Addons)) {
 				detailType := addonEventType(before.Clusters[cluster].Addons[name].Status, v.Clusters[cluster].Addons[name].Status)
 				if detailType != "" && change.At.Duration >= 0 {
 					// AWS does not document the detail of these events.

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -10,7 +11,10 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 
@@ -104,6 +108,54 @@ func TestEC2RefusesWhatEC2Refuses(t *testing.T) {
 	}
 	if _, err := r.Cloud().EC2.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{}); cloud.Classify(err) != cloud.Denied {
 		t.Errorf("a denied call gave %v", err)
+	}
+}
+
+func refusal[In, Out, Option any](ctx context.Context, operation func(context.Context, *In, ...Option) (*Out, error), in In) error {
+	_, err := operation(ctx, &in)
+	return err
+}
+
+func TestEachOperationKeepsItsOwnLimits(t *testing.T) {
+	r := newRig(t, "{}")
+	api, ctx, known := r.Cloud(), t.Context(), r.Launches()[0].InstanceID
+	// Each takes a size, which is allowed up to the limit and refused beyond it.
+	for name, test := range map[string]struct {
+		limit int
+		call  func(n int) error
+	}{
+		"route tables in a page": {100, func(n int) error {
+			return refusal(ctx, api.EC2.DescribeRouteTables, ec2.DescribeRouteTablesInput{MaxResults: new(int32(n))})
+		}},
+		"IDs for status": {100, func(n int) error {
+			return refusal(ctx, api.EC2.DescribeInstanceStatus, ec2.DescribeInstanceStatusInput{InstanceIds: slices.Repeat([]string{known}, n)})
+		}},
+		"names of groups": {50, func(n int) error {
+			return refusal(ctx, api.AutoScaling.DescribeAutoScalingGroups, autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: make([]string, n)})
+		}},
+		"warm instances in a page": {50, func(n int) error {
+			return refusal(ctx, api.AutoScaling.DescribeWarmPool, autoscaling.DescribeWarmPoolInput{MaxRecords: new(int32(n))})
+		}},
+		"clusters in a page": {100, func(n int) error {
+			return refusal(ctx, api.EKS.ListClusters, eks.ListClustersInput{MaxResults: new(int32(n))})
+		}},
+		"characters of a comment": {100, func(n int) error {
+			return refusal(ctx, api.SSM.SendCommand, ssm.SendCommandInput{DocumentName: new("logs"), InstanceIds: []string{known}, Comment: new(strings.Repeat("x", n))})
+		}},
+	} {
+		if within, beyond := test.call(test.limit), test.call(test.limit+1); within != nil || beyond == nil {
+			t.Errorf("%d %s gave %v, and one more gave %v", test.limit, name, within, beyond)
+		}
+	}
+	for name, err := range map[string]error{
+		"a role's ARN for its name": refusal(ctx, api.IAM.GetRole, iam.GetRoleInput{RoleName: new("arn:aws:iam::111122223333:role/payments-node")}),
+		"a role's name for its ARN": refusal(ctx, api.IAM.SimulatePrincipalPolicy, iam.SimulatePrincipalPolicyInput{PolicySourceArn: new("payments-node")}),
+		"a template's ID and name": refusal(ctx, api.EC2.DescribeLaunchTemplateVersions,
+			ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: new(identifier("lt", "general")), LaunchTemplateName: new("general")}),
+	} {
+		if err == nil {
+			t.Errorf("%s was accepted", name)
+		}
 	}
 }
 

@@ -3,7 +3,9 @@ package fake
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,30 +24,29 @@ func noSuchEntity(name string) error {
 }
 
 // callRole admits a request about one role, or the instance profile of its name.
-func (a iamAPI) callRole(ctx context.Context, action string, name *string) (scenario.Role, *types.Role, error) {
+func (a iamAPI) callRole(ctx context.Context, action string, name *string) (*types.Role, error) {
 	v, err := a.call(ctx, action)
 	if err != nil {
-		return scenario.Role{}, nil, err
+		return nil, err
 	}
-	bare := strings.TrimPrefix(aws.ToString(name), v.arn("iam", "role/"))
-	role, ok := v.Roles[bare]
+	role, ok := v.Roles[aws.ToString(name)]
 	if !ok {
-		return role, nil, noSuchEntity(bare)
+		return nil, noSuchEntity(aws.ToString(name))
 	}
-	return role, &types.Role{
-		RoleName: &bare, Path: aws.String("/"), Arn: aws.String(v.arn("iam", "role/"+bare)),
+	return &types.Role{
+		RoleName: name, Path: aws.String("/"), Arn: aws.String(v.arn("iam", "role/"+*name)),
 		CreateDate:               aws.Time(time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)),
 		AssumeRolePolicyDocument: aws.String(strings.ReplaceAll(url.QueryEscape(string(role.Trust)), "+", "%20")),
 	}, nil
 }
 
 func (a iamAPI) GetRole(ctx context.Context, in *iam.GetRoleInput, _ ...func(*iam.Options)) (*iam.GetRoleOutput, error) {
-	_, role, err := a.callRole(ctx, "iam:GetRole", in.RoleName)
+	role, err := a.callRole(ctx, "iam:GetRole", in.RoleName)
 	return reply(&iam.GetRoleOutput{Role: role}, err)
 }
 
 func (a iamAPI) GetInstanceProfile(ctx context.Context, in *iam.GetInstanceProfileInput, _ ...func(*iam.Options)) (*iam.GetInstanceProfileOutput, error) {
-	_, role, err := a.callRole(ctx, "iam:GetInstanceProfile", in.InstanceProfileName)
+	role, err := a.callRole(ctx, "iam:GetInstanceProfile", in.InstanceProfileName)
 	if err != nil {
 		return nil, err
 	}
@@ -56,11 +57,16 @@ func (a iamAPI) GetInstanceProfile(ctx context.Context, in *iam.GetInstanceProfi
 }
 
 func (a iamAPI) SimulatePrincipalPolicy(ctx context.Context, in *iam.SimulatePrincipalPolicyInput, _ ...func(*iam.Options)) (*iam.SimulatePrincipalPolicyOutput, error) {
-	role, _, err := a.callRole(ctx, "iam:SimulatePrincipalPolicy", in.PolicySourceArn)
+	v, err := a.call(ctx, "iam:SimulatePrincipalPolicy")
 	if err != nil {
 		return nil, err
 	}
-	actions, next, err := page(in.ActionNames, in.Marker, aws.ToInt32(in.MaxItems))
+	name, isARN := strings.CutPrefix(aws.ToString(in.PolicySourceArn), v.arn("iam", "role/"))
+	role, ok := v.Roles[name]
+	if !isARN || !ok {
+		return nil, noSuchEntity(name)
+	}
+	actions, next, err := page(v, in.ActionNames, in.Marker, in.MaxItems, iamPages)
 	return reply(&iam.SimulatePrincipalPolicyOutput{Marker: next, IsTruncated: next != nil, EvaluationResults: each(actions, func(action string) types.EvaluationResult {
 		result := simulate(role, action)
 		result.ResourceSpecificResults = each(in.ResourceArns, func(arn string) types.ResourceSpecificResult {
@@ -79,7 +85,7 @@ func simulate(role scenario.Role, action string) types.EvaluationResult {
 		result.EvalDecision = types.PolicyEvaluationDecisionTypeExplicitDeny
 		return result
 	}
-	for _, policy := range sortedKeys(role.Policies) {
+	for _, policy := range slices.Sorted(maps.Keys(role.Policies)) {
 		if matchesAny(role.Policies[policy], action) {
 			result.EvalDecision = types.PolicyEvaluationDecisionTypeAllowed
 			result.MatchedStatements = append(result.MatchedStatements, types.Statement{SourcePolicyId: &policy})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -165,7 +166,7 @@ func (c clusterView) list(objects []object, query url.Values) *http.Response {
 	}
 	objects = slices.DeleteFunc(objects, func(o object) bool { return !byLabel.Matches(o.labels) || !byField.Matches(o.fields) })
 	limit, _ := strconv.ParseInt(query.Get("limit"), 10, 32) // Without one, all are listed.
-	objects, next, err := page(objects, new(query.Get("continue")), int32(limit))
+	objects, next, err := page(c.view, objects, new(query.Get("continue")), new(int32(limit)), kubernetesPages)
 	if err != nil {
 		return failure(http.StatusBadRequest, "continue key is not valid")
 	}
@@ -196,7 +197,7 @@ func (a *Account) PadObjects(size int) {
 // declared returns the objects of one resource that the scenario spells out.
 func (c clusterView) declared(plural string) ([]object, error) {
 	var objects []object
-	for _, key := range sortedKeys(c.Objects) {
+	for _, key := range slices.Sorted(maps.Keys(c.Objects)) {
 		name, ok := strings.CutPrefix(key, plural+"/")
 		if !ok {
 			continue

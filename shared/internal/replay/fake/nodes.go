@@ -2,6 +2,7 @@ package fake
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,7 +72,7 @@ func (c clusterView) nodeObject(r *run) object {
 		if key := map[string]string{"False": "not-ready", "Unknown": "unreachable"}[ready.Status]; key != "" {
 			node.Spec.Taints = append(node.Spec.Taints, resource.Taint{Key: "node.kubernetes.io/" + key, Effect: "NoSchedule"})
 		}
-		for _, taint := range sortedKeys(r.boot.Taints) {
+		for _, taint := range slices.Sorted(maps.Keys(r.boot.Taints)) {
 			if !r.reached(r.boot.Taints[taint], c.now) {
 				key, value, _ := strings.Cut(taint, "=")
 				node.Spec.Taints = append(node.Spec.Taints, resource.Taint{Key: key, Value: value, Effect: "NoSchedule"})

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -51,7 +52,7 @@ type run struct {
 
 func newPlan(story *scenario.Scenario) plan {
 	p := plan{byID: map[string]*instance{}}
-	names := sortedKeys(story.Launches)
+	names := slices.Sorted(maps.Keys(story.Launches))
 	slices.SortStableFunc(names, func(a, b string) int {
 		return cmp.Compare(story.Launches[a].At.Duration, story.Launches[b].At.Duration)
 	})

@@ -1,11 +1,9 @@
 package fake
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/url"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,7 +92,7 @@ func (c clusterView) pods() ([]pod, error) {
 	var pods []pod
 	nodes := c.nodes()
 	for _, r := range nodes {
-		for _, name := range sortedKeys(r.boot.Pods) {
+		for _, name := range slices.Sorted(maps.Keys(r.boot.Pods)) {
 			w, err := c.workload(name)
 			if err != nil {
 				return nil, err
@@ -103,7 +101,7 @@ func (c clusterView) pods() ([]pod, error) {
 		}
 	}
 	hosts := slices.DeleteFunc(nodes, func(r *run) bool { return r.windows() || r.readyCondition(c.now).Status != "True" })
-	for _, key := range sortedKeys(c.Objects) {
+	for _, key := range slices.Sorted(maps.Keys(c.Objects)) {
 		name, ok := strings.CutPrefix(key, "deployments/")
 		if !ok {
 			continue
@@ -213,40 +211,4 @@ func (p pod) fillStatus(rendered *resource.Pod, created, now time.Time) {
 		}
 	}
 	rendered.Status.ContainerStatuses = statuses
-}
-
-// podLog serves the first container's scripts, divided into runs by its crashes.
-func (c clusterView) podLog(name string, query url.Values) *http.Response {
-	pods, err := c.pods()
-	i := slices.IndexFunc(pods, func(p pod) bool { return p.name == name })
-	if err != nil || i < 0 {
-		return failure(http.StatusNotFound, fmt.Sprintf("pods %q not found", name))
-	}
-	p := pods[i]
-	first := p.Spec.Template.Spec.Containers[0].Name
-	container := cmp.Or(query.Get("container"), first)
-	if p.node == nil || !p.node.reached(p.life.Starts, c.now) {
-		return failure(http.StatusBadRequest, fmt.Sprintf("container %q in pod %q is waiting to start: ContainerCreating", container, name))
-	}
-	bounds := slices.Concat([]time.Duration{-1}, p.crashes(c.now), []time.Duration{p.node.age(c.now)})
-	if query.Get("previous") == "true" {
-		if bounds = bounds[:len(bounds)-1]; len(bounds) < 2 || container != first {
-			return failure(http.StatusBadRequest, fmt.Sprintf("previous terminated container %q in pod %q not found", container, name))
-		}
-	}
-	var lines []string
-	for _, line := range c.account.story.Printed(p.life.Logs, &p.node.boot.Milestones, bounds[len(bounds)-1]) {
-		if container != first || line.At <= bounds[len(bounds)-2] {
-			continue
-		}
-		text := p.node.fill(line)
-		if query.Get("timestamps") == "true" {
-			text = p.node.start.Add(line.At).UTC().Format("2006-01-02T15:04:05.000000000Z ") + text
-		}
-		lines = append(lines, text)
-	}
-	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
-		lines = lines[len(lines)-min(max(tail, 0), len(lines)):]
-	}
-	return response(http.StatusOK, "text/plain", strings.NewReader(strings.Join(lines, "")))
 }

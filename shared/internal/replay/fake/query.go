@@ -1,9 +1,10 @@
 package fake
 
 import (
+	"cmp"
+	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,22 +23,6 @@ func matchesAny(patterns []string, value string) bool {
 	})
 }
 
-// page returns the items that a token selects, and the next token. A size of zero means all.
-func page[T any](items []T, token *string, size int32) ([]T, *string, error) {
-	from := 0
-	if aws.ToString(token) != "" {
-		var err error
-		if from, err = strconv.Atoi(*token); err != nil || from < 0 {
-			return nil, nil, apiError("InvalidNextToken", "The token %q is invalid", *token)
-		}
-	}
-	from = min(from, len(items))
-	if to := from + int(size); size > 0 && to < len(items) {
-		return items[from:to], aws.String(strconv.Itoa(to)), nil
-	}
-	return items[from:], nil, nil
-}
-
 // query is what the inputs of EC2's Describe calls have in common.
 type query struct {
 	ids        []string
@@ -53,9 +38,10 @@ type kind[T any] struct {
 	id       func(T) string
 	fields   map[string]func(T) []string
 	tags     func(T) []ec2types.Tag
+	sizes    pageSizes // If not those of most EC2 operations.
 }
 
-func (k kind[T]) search(items []T, q query) ([]T, *string, error) {
+func (k kind[T]) search(v view, items []T, q query) ([]T, *string, error) {
 	if err := q.validate(); err != nil {
 		return nil, nil, err
 	}
@@ -75,7 +61,7 @@ func (k kind[T]) search(items []T, q query) ([]T, *string, error) {
 		matches := matcher(filter.Values)
 		items = slices.DeleteFunc(items, func(item T) bool { return !slices.ContainsFunc(values(item), matches) })
 	}
-	return page(items, q.token, aws.ToInt32(q.maxResults))
+	return page(v, items, q.token, q.maxResults, cmp.Or(k.sizes, ec2Pages))
 }
 
 // matcher is matchesAny for long lists of patterns that are mostly plain.
@@ -93,7 +79,7 @@ func matcher(patterns []string) func(string) bool {
 }
 
 func (q query) validate() error {
-	const mostValues, smallestPage, largestPage = 200, 5, 1000
+	const mostValues = 200
 	values := 0
 	for _, filter := range q.filters {
 		values += len(filter.Values)
@@ -101,12 +87,8 @@ func (q query) validate() error {
 	switch {
 	case values > mostValues:
 		return apiError("FilterLimitExceeded", "The maximum number of filter values specified on a single call is %d", mostValues)
-	case q.maxResults == nil:
-		return nil
-	case len(q.ids) > 0:
+	case q.maxResults != nil && len(q.ids) > 0:
 		return apiError("InvalidParameterCombination", "A list of IDs cannot be used with the parameter maxResults")
-	case *q.maxResults < smallestPage || *q.maxResults > largestPage:
-		return apiError("InvalidParameterValue", "Value ( %d ) for parameter maxResults is invalid", *q.maxResults)
 	}
 	return nil
 }
@@ -137,7 +119,7 @@ func (k kind[T]) field(name string) func(T) []string {
 // listed returns a collection in order of ID, each item passed through identify.
 func listed[T, U any](collection map[string]T, identify func(item T, id string) U) []U {
 	items := make([]U, 0, len(collection))
-	for _, id := range sortedKeys(collection) {
+	for _, id := range slices.Sorted(maps.Keys(collection)) {
 		items = append(items, identify(collection[id], id))
 	}
 	return items

@@ -44,18 +44,12 @@ func (a ssmAPI) DescribeInstanceInformation(ctx context.Context, in *ssm.Describ
 	}
 	runs := slices.DeleteFunc(a.describableRuns(v.now), func(r *run) bool { return a.online(r.Instance, v.now) == nil })
 	for _, filter := range in.Filters {
-		if aws.ToString(filter.Key) != "InstanceIds" || len(filter.Values) > 100 {
+		if aws.ToString(filter.Key) != "InstanceIds" || len(filter.Values) == 0 || len(filter.Values) > 100 {
 			return nil, &types.InvalidFilterKey{}
 		}
 		runs = slices.DeleteFunc(runs, func(r *run) bool { return !slices.Contains(filter.Values, r.Instance) })
 	}
-	size := int32(10)
-	if in.MaxResults != nil {
-		if size = *in.MaxResults; size < 5 || size > 50 {
-			return nil, apiError("ValidationException", "Value '%d' at 'maxResults' failed to satisfy constraint", size)
-		}
-	}
-	runs, next, err := page(runs, in.NextToken, size)
+	runs, next, err := page(v, runs, in.NextToken, in.MaxResults, agentPages)
 	return reply(&ssm.DescribeInstanceInformationOutput{NextToken: next, InstanceInformationList: each(runs, func(r *run) types.InstanceInformation {
 		platform := types.PlatformTypeLinux
 		if r.windows() {
@@ -74,6 +68,8 @@ func (a ssmAPI) SendCommand(ctx context.Context, in *ssm.SendCommandInput, _ ...
 		return nil, &types.InvalidDocument{}
 	case len(in.InstanceIds) == 0 || len(in.InstanceIds) > mostTargets:
 		return nil, apiError("ValidationException", "instanceIds must have from 1 to %d members", mostTargets)
+	case in.TimeoutSeconds != nil && *in.TimeoutSeconds < 30 || len(aws.ToString(in.Comment)) > 100:
+		return nil, apiError("ValidationException", "timeoutSeconds must be at least 30, and comment at most 100 characters")
 	case slices.ContainsFunc(in.InstanceIds, func(id string) bool { return a.online(id, v.now) == nil }):
 		return nil, &types.InvalidInstanceId{Message: aws.String("Instances not in a valid state for account " + v.ID)}
 	}

@@ -83,7 +83,7 @@ func conformMapping(value json.RawMessage, t reflect.Type, path string) (json.Ra
 		return nil, fmt.Errorf("%s: want keys and values", cmp.Or(path, "the top level"))
 	}
 	conformed := make(map[string]json.RawMessage, len(entries))
-	for _, written := range sortedKeys(entries) {
+	for _, written := range slices.Sorted(maps.Keys(entries)) {
 		entryPath := strings.TrimPrefix(path+"."+written, ".")
 		key, entryType, err := entryOf(t, written)
 		if err != nil {
@@ -126,5 +126,3 @@ func hint(name string, known []string) string {
 	}
 	return "; choose from " + strings.Join(known, ", ")
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

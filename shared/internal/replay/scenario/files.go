@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 )
 
 // readFiles reads the scripts and user data that the scenario names.
 func (s *Scenario) readFiles(folders []fs.FS) error {
 	s.Scripts, s.UserData = map[string]Script{}, map[string]string{}
-	for _, boot := range sortedKeys(s.Boots) {
+	for _, boot := range slices.Sorted(maps.Keys(s.Boots)) {
 		for _, name := range s.Boots[boot].scripts() {
 			content, err := readNearest(folders, name)
 			if err != nil {
@@ -22,7 +23,7 @@ func (s *Scenario) readFiles(folders []fs.FS) error {
 		}
 	}
 	for _, account := range s.Accounts() {
-		for _, group := range sortedKeys(account.Groups) {
+		for _, group := range slices.Sorted(maps.Keys(account.Groups)) {
 			name := account.Groups[group].UserData
 			if name == "" {
 				continue

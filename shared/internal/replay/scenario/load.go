@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,15 +53,12 @@ func Open(name string) (*Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := load(folder, name == root)
+	s, err := Load(folder)
 	if err != nil {
 		return nil, fmt.Errorf("scenario %s: %w", name, err)
 	}
 	return s, nil
 }
-
-// Load reads the scenario in a folder.
-func Load(folder fs.FS) (*Scenario, error) { return load(folder, false) }
 
 func locate(name string) (fs.FS, error) {
 	if slices.Contains(builtInNames(), name) {
@@ -95,8 +93,9 @@ func builtInFolder(name string) fs.FS {
 	return folder
 }
 
-func load(folder fs.FS, isRoot bool) (*Scenario, error) {
-	merged, err := inherit(folder, isRoot)
+// Load reads the scenario in a folder. Even the root is merged over the root, which changes nothing.
+func Load(folder fs.FS) (*Scenario, error) {
+	merged, err := inherit(folder, false)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +185,7 @@ func copyModels(base, patch []byte) ([]byte, error) {
 }
 
 func replaceWithModels(path string, entries, models map[string]json.RawMessage) error {
-	for _, name := range sortedKeys(entries) {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		var entry struct{ Like string }
 		if err := json.Unmarshal(entries[name], &entry); err != nil {
 			return err

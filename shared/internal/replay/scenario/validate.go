@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -37,11 +38,11 @@ func (s *Scenario) validate() error {
 		}
 		err = cmp.Or(err, change.Account.validate(fmt.Sprintf("changes[%d].account", i)))
 	}
-	for _, name := range sortedKeys(s.Boots) {
+	for _, name := range slices.Sorted(maps.Keys(s.Boots)) {
 		err = cmp.Or(err, s.Boots[name].validate("boots."+name))
 	}
 	instances := 0
-	for _, name := range sortedKeys(s.Launches) {
+	for _, name := range slices.Sorted(maps.Keys(s.Launches)) {
 		launch := s.Launches[name]
 		if err = cmp.Or(err, s.validateLaunch("launches."+name, launch)); err != nil {
 			return err
@@ -67,7 +68,7 @@ func (a *Account) validate(path string) error {
 		return fmt.Errorf("%s: needs an id and a region", path)
 	}
 	var err error
-	for _, id := range sortedKeys(a.Subnets) {
+	for _, id := range slices.Sorted(maps.Keys(a.Subnets)) {
 		subnet := a.Subnets[id]
 		prefix, parseErr := netip.ParsePrefix(aws.ToString(subnet.CidrBlock))
 		if parseErr != nil || !prefix.Addr().Is4() || subnet.AvailabilityZone == nil {
@@ -75,10 +76,10 @@ func (a *Account) validate(path string) error {
 		}
 		err = cmp.Or(err, refer(path+".subnets."+id+".VpcId", aws.ToString(subnet.VpcId), a.VPCs))
 	}
-	for _, name := range sortedKeys(a.Clusters) {
+	for _, name := range slices.Sorted(maps.Keys(a.Clusters)) {
 		err = cmp.Or(err, a.Clusters[name].validate(path+".clusters."+name))
 	}
-	for _, name := range sortedKeys(a.Groups) {
+	for _, name := range slices.Sorted(maps.Keys(a.Groups)) {
 		err = cmp.Or(err, a.validateGroup(path+".groups."+name, a.Groups[name]))
 	}
 	return err
@@ -88,7 +89,7 @@ func (c Cluster) validate(path string) error {
 	if endpoint, err := url.Parse(c.Endpoint); err != nil || endpoint.Host == "" {
 		return fmt.Errorf("%s.endpoint: %q is not a URL", path, c.Endpoint)
 	}
-	for _, key := range sortedKeys(c.Objects) {
+	for _, key := range slices.Sorted(maps.Keys(c.Objects)) {
 		if strings.Count(key, "/") != 1 || !strings.HasPrefix(string(c.Objects[key]), "{") {
 			return fmt.Errorf("%s.objects.%s: want an object under a key such as configmaps/aws-auth", path, key)
 		}
@@ -183,7 +184,7 @@ func (s *Scenario) validateReuse(path string, l Launch) error {
 
 func refer[V any](path, name string, defined map[string]V) error {
 	if _, ok := defined[name]; !ok {
-		return fmt.Errorf("%s: %q is not defined%s", path, name, hint(name, sortedKeys(defined)))
+		return fmt.Errorf("%s: %q is not defined%s", path, name, hint(name, slices.Sorted(maps.Keys(defined))))
 	}
 	return nil
 }
