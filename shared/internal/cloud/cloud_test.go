@@ -27,14 +27,20 @@ func TestClassify(t *testing.T) {
 		return &smithyhttp.ResponseError{Response: &smithyhttp.Response{Response: &http.Response{StatusCode: status}}, Err: errors.New("html")}
 	}
 	for want, errs := range map[Class][]error{
-		Denied:              {code("UnauthorizedOperation"), code("AccessDeniedException"), status(403)},
-		NotFound:            {code("NoSuchEntity"), code("InvalidGroup.NotFound"), code("InvalidLaunchTemplateName.NotFoundException")},
-		Throttled:           {code("RequestLimitExceeded"), code("Throttling"), status(429)},
-		Unsupported:         {code("InvalidAction"), status(404), status(501), code("NotFound"), code("Not Found")},
-		Unreachable:         {&net.DNSError{Name: "eks.nowhere.invalid"}, &smithyhttp.RequestSendError{Err: errors.New("refused")}},
-		TimedOut:            {context.DeadlineExceeded},
-		NoCredentials:       {fmt.Errorf("get identity: get credentials: no EC2 IMDS role found: %w", context.DeadlineExceeded)},
-		SSOExpired:          {errors.New("get identity: get credentials: refresh cached SSO token failed")},
+		Denied:      {code("UnauthorizedOperation"), code("AccessDeniedException"), status(403)},
+		NotFound:    {code("NoSuchEntity"), code("InvalidGroup.NotFound"), code("InvalidLaunchTemplateName.NotFoundException")},
+		Throttled:   {code("RequestLimitExceeded"), code("Throttling"), status(429)},
+		Unsupported: {code("InvalidAction"), status(404), status(501), code("NotFound"), code("Not Found")},
+		Unreachable: {&net.DNSError{Name: "eks.nowhere.invalid"}, &smithyhttp.RequestSendError{Err: errors.New("refused")}},
+		TimedOut:    {context.DeadlineExceeded},
+		NoCredentials: {
+			fmt.Errorf("get identity: get credentials: no EC2 IMDS role found: %w", context.DeadlineExceeded),
+			errors.New("get identity: get credentials: operation error STS: AssumeRole, assumed-role/AWSReservedSSO_Dev_1/kim is not authorized"),
+		},
+		SSOExpired: {
+			errors.New("get identity: get credentials: refresh cached SSO token failed"),
+			errors.New("get identity: get credentials: operation error SSO: GetRoleCredentials, UnauthorizedException"),
+		},
 		CredentialsRejected: {code("ExpiredToken"), code("AuthFailure")},
 		Other:               {nil, code("ValidationError"), status(500)},
 	} {

@@ -63,6 +63,13 @@ func Classify(err error) Class {
 	return Other
 }
 
+// Passing reports whether the same call may succeed later, as the SDK's retryer judges it, or ran out of time.
+func Passing(err error) bool {
+	class := Classify(err)
+	return class == Throttled || class == TimedOut || class == Unreachable ||
+		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+}
+
 // Code returns the service's error code, or "" if the service did not answer with one.
 func Code(err error) string {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
@@ -80,7 +87,8 @@ func classifyCredentials(err error) (Class, bool) {
 	if !strings.Contains(text, "get identity: ") && !strings.Contains(text, "failed to refresh cached credentials") {
 		return Other, false
 	}
-	if strings.Contains(text, "SSO") {
+	// Not "SSO" alone, which is in the name of every role that Identity Center makes.
+	if strings.Contains(text, "SSO token") || strings.Contains(text, "operation error SSO") {
 		return SSOExpired, true
 	}
 	return NoCredentials, true

@@ -219,8 +219,7 @@ func passing(err error, resumed bool) bool {
 	if code := cloud.Code(err); code == "InvocationDoesNotExist" || code == "InvalidPluginName" {
 		return !resumed
 	}
-	class := cloud.Classify(err)
-	return class == cloud.Throttled || class == cloud.TimedOut || class == cloud.Unreachable || cloud.Code(err) == "InternalServerError"
+	return cloud.Passing(err)
 }
 
 func commandFailure(out *ssm.GetCommandInvocationOutput) error {

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -119,6 +121,21 @@ func TestASilentAgentIsTracedToItsRoleOrItsNetwork(t *testing.T) {
 		got := origins(newRig(t, test.patch, 5*time.Minute).bundle())[nodeLogsName]
 		if !strings.Contains(got.Reason, test.reason) || !strings.Contains(got.Remedy, test.remedy) || strings.Contains(got.Reason+got.Remedy, test.not) {
 			t.Errorf("%s: got %q and %q", test.patch, got.Reason, got.Remedy)
+		}
+	}
+}
+
+func TestACommandOutlivesAnOutageOfSystemsManager(t *testing.T) {
+	for status, kept := range map[int]bool{http.StatusInternalServerError: true, http.StatusServiceUnavailable: true, http.StatusBadRequest: false} {
+		r := newRig(t, "", 3*time.Minute)
+		r.account.Intercept = func(action string) error {
+			if action != "ssm:GetCommandInvocation" {
+				return nil
+			}
+			return &smithyhttp.ResponseError{Response: &smithyhttp.Response{Response: &http.Response{StatusCode: status}}, Err: apiError("UnknownError")}
+		}
+		if id := r.pass().Bundles(t.Context(), r.requests(true)[:1], 10*time.Second)[0].PendingCommandID; (id != "") != kept {
+			t.Errorf("after HTTP %d the pending command is %q", status, id)
 		}
 	}
 }
