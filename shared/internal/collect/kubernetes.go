@@ -45,8 +45,7 @@ func fromCluster[T any](ctx context.Context, p *Pass, read func(*kube.Client) (T
 	if err != nil {
 		return none, err
 	}
-	err = p.Ping(ctx)
-	if class := kube.Classify(err); class == kube.Unreachable || class == kube.Unauthorized || class == kube.Untrusted {
+	if err := p.Ping(ctx); kube.Classify(err).General() {
 		return none, err
 	}
 	return read(client)

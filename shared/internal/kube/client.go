@@ -13,10 +13,12 @@ import (
 	"strconv"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
 	"github.com/joinwatch/joinwatch/shared/internal/redact"
@@ -76,6 +78,10 @@ func stream(ctx context.Context, request *rest.Request, read func(io.Reader) err
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	body, err := request.Stream(ctx)
+	// Stream, unlike Do, gives up on a dropped connection. One that was kept while the function was frozen often is.
+	if err != nil && (utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)) {
+		body, err = request.Stream(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -83,16 +89,15 @@ func stream(ctx context.Context, request *rest.Request, read func(io.Reader) err
 	return read(body)
 }
 
-func get[T any](ctx context.Context, c *Client, k kind, namespace, name string) (T, error) {
-	var object T
-	err := stream(ctx, c.request(k, namespace).Name(name), func(body io.Reader) error {
-		return json.NewDecoder(body).Decode(&object)
-	})
-	redact.Fields(&object)
-	return object, failed("get", k.plural+"/"+name, namespace, err)
+// decode reads the answer to request into object, of which genuine says whether it is what was asked for. Taken for an
+// empty object, a proxy's own answer would make every instance one without a Node, and every role one without a mapping.
+func decode[T any](ctx context.Context, request *rest.Request, object *T, genuine func() bool) error {
+	err := stream(ctx, request, func(body io.Reader) error { return json.NewDecoder(body).Decode(object) })
+	if _, garbled := errors.AsType[*json.SyntaxError](err); garbled || err == nil && !genuine() {
+		return errForeign
+	}
+	return err
 }
-
-var errNotAList = errors.New("the answer is not a Kubernetes list; something else may be answering at the endpoint")
 
 type page[T any] struct {
 	Metadata *struct {
@@ -109,10 +114,10 @@ func getPage[T any](ctx context.Context, c *Client, k kind, selector Selector, l
 		}
 	}
 	var p page[T]
-	err := stream(ctx, request, func(body io.Reader) error { return json.NewDecoder(body).Decode(&p) })
-	// Taken for an empty list, a proxy's own answer would make every instance one without a Node.
-	if _, garbled := errors.AsType[*json.SyntaxError](err); garbled || err == nil && p.Metadata == nil && p.Items == nil {
-		err = errNotAList
+	err := decode(ctx, request, &p, func() bool { return p.Metadata != nil || p.Items != nil })
+	// Every cluster serves Nodes.
+	if k == nodes && apierrors.IsNotFound(err) {
+		err = errForeign
 	}
 	return p, failed("list", k.plural, selector.Namespace, err)
 }

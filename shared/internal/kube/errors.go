@@ -25,7 +25,19 @@ const (
 	Forbidden
 	Unreachable
 	Untrusted
+	// Foreign means that what answers at the endpoint is no Kubernetes API.
+	Foreign
 )
+
+var (
+	errForeign = errors.New("the answer is not that of a Kubernetes API; something else may be answering at the endpoint")
+	errKubelet = errors.New("the API server got no log from the node's kubelet")
+)
+
+// General reports whether an error of the class would meet every other read too.
+func (c Class) General() bool {
+	return c == Unauthorized || c == Unreachable || c == Untrusted || c == Foreign
+}
 
 // Classify returns the class of err. A nil error is [Other].
 func Classify(err error) Class {
@@ -38,6 +50,8 @@ func Classify(err error) Class {
 		return Unauthorized
 	case apierrors.IsForbidden(err):
 		return Forbidden
+	case errors.Is(err, errForeign):
+		return Foreign
 	case untrusted:
 		return Untrusted
 	case dial || errors.Is(err, context.DeadlineExceeded):
@@ -77,6 +91,8 @@ func (e *ReadError) Error() string {
 		return "the Kubernetes API does not accept joinwatch's identity (401)"
 	case Forbidden:
 		return "Kubernetes RBAC does not allow joinwatch to " + e.Read
+	case Foreign:
+		return cause.Error()
 	case Untrusted:
 		return "the Kubernetes API's certificate is not trusted: " + cause.Error()
 	case Unreachable:
@@ -91,7 +107,12 @@ func (e *ReadError) Error() string {
 
 // Remedy says how to make the read succeed, or "" if the error does not tell.
 func (e *ReadError) Remedy() string {
+	if errors.Is(e.Err, errKubelet) {
+		return "let the control plane reach the node on port 10250, and see that the kubelet trusts the cluster's certificate authority"
+	}
 	switch Classify(e.Err) {
+	case Foreign:
+		return "check the cluster's endpoint, and any proxy on the way to it"
 	case Unauthorized:
 		return "give that identity an access entry or an aws-auth row; joinwatch rbac prints both"
 	case Forbidden:

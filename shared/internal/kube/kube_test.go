@@ -12,8 +12,11 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -118,8 +121,100 @@ func TestWarningsStopInAnEndlessListing(t *testing.T) {
 func TestAProxysOwnAnswerIsNotAnEmptyCluster(t *testing.T) {
 	for _, answer := range []string{"{}", `{"status": "ok"}`, "<html>Sign in</html>"} {
 		_, client := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer) })
-		if err := client.EachNode(t.Context(), func(resource.Node) {}); !errors.Is(err, errNotAList) {
+		if err := client.EachNode(t.Context(), func(resource.Node) {}); err == nil || !strings.Contains(err.Error(), "something else") {
 			t.Errorf("%s: got %v", answer, err)
 		}
+		if configMap, err := client.ConfigMap(t.Context(), AWSAuthConfigMap); err == nil || !strings.Contains(err.Error(), "something else") {
+			t.Errorf("%s: got %+v, %v", answer, configMap, err)
+		}
+	}
+}
+
+func TestAnEndpointWithoutNodesHasNotGrantedEveryRead(t *testing.T) {
+	_, client := serve(t, http.NotFound)
+	if refused, err := client.Refused(t.Context()); err == nil {
+		t.Errorf("got %v", refused)
+	}
+}
+
+func TestAnExpiredContinueTokenFailsTheWholeListing(t *testing.T) {
+	_, client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("continue") == "" {
+			fmt.Fprint(w, `{"metadata": {"continue": "old"}, "items": [{"metadata": {"name": "aws-node"}}]}`)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusGone)
+		fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Expired", "code": 410, "message": "too old"}`)
+	})
+	if sets, err := client.DaemonSets(t.Context(), ""); sets != nil || err == nil || !strings.Contains(err.Error(), "too old") {
+		t.Errorf("got %v, %v", sets, err)
+	}
+}
+
+func TestADroppedConnectionIsTriedOnceMore(t *testing.T) {
+	for drops, wantErr := range map[int32]bool{1: false, 2: true} {
+		var requests atomic.Int32
+		_, client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1) <= drops {
+				panic(http.ErrAbortHandler)
+			}
+			fmt.Fprint(w, `{"items": []}`)
+		})
+		if err := client.Ping(t.Context()); (err != nil) != wantErr {
+			t.Errorf("after %d drops: %v", drops, err)
+		}
+	}
+}
+
+func TestASeriesOfWarningsIsAsRecentAsItsLast(t *testing.T) {
+	_, client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"items": [{"reason": "FailedScheduling", "lastTimestamp": null, "eventTime": "2026-01-02T03:00:00.000001Z",
+			"series": {"count": 9, "lastObservedTime": "2026-01-02T03:40:00.000001Z"}}]}`)
+	})
+	warnings, _, err := client.Warnings(t.Context(), "")
+	if err != nil || len(warnings) != 1 || warnings[0].Event.Count != 9 || warnings[0].Event.LastTimestamp.Minute() != 40 {
+		t.Errorf("got %+v, %v", warnings, err)
+	}
+}
+
+// The kubelet goes back by tailLines, and from there forward until limitBytes.
+func TestALogOfLongLinesKeepsItsEnd(t *testing.T) {
+	_, client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		lines, _ := strconv.Atoi(r.FormValue("tailLines"))
+		limit, _ := strconv.Atoi(r.FormValue("limitBytes"))
+		tail := strings.Repeat(strings.Repeat("failed ", 2000)+"\n", lines-1) + "recovered\n"
+		fmt.Fprint(w, tail[:min(len(tail), limit)])
+	})
+	if text, err := client.Log(t.Context(), Container{Namespace: SystemNamespace, Pod: "a", Name: "b"}); err != nil || !strings.HasSuffix(text, "\nrecovered\n") {
+		t.Errorf("the log ends in %q: %v", text[max(0, len(text)-20):], err)
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// The API server fetches a log from the kubelet, and passes on its status.
+func TestAKubeletThatGivesNoLogIsNotTakenForTheAPI(t *testing.T) {
+	for name, kubelet := range map[string]roundTripper{
+		"silent": func(r *http.Request) (*http.Response, error) {
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		},
+		"refusing": func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody}, nil
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client, err := NewWithTransport("https://prod.invalid", kubelet)
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, err = client.Log(t.Context(), Container{Namespace: SystemNamespace, Pod: "a", Name: "b"})
+			if read, ok := errors.AsType[*ReadError](err); !ok || !strings.Contains(read.Error(), "kubelet") || !strings.Contains(read.Remedy(), "10250") {
+				t.Errorf("%s: got %v", name, err)
+			}
+		})
 	}
 }

@@ -2,11 +2,10 @@ package kube
 
 import (
 	"context"
-	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/redact"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -34,8 +33,6 @@ var (
 
 const (
 	maxAnnotationLength = 256
-	logLines            = 400
-	logBytes            = 256 << 10
 	// maxWarnings bounds the one listing that a sick cluster can make endless.
 	maxWarnings = 20 * pageSize
 )
@@ -91,9 +88,11 @@ func (c *Client) ServingCSRs(ctx context.Context, keep func(*resource.CSR) bool)
 
 // ConfigMap gets a ConfigMap of [SystemNamespace].
 func (c *Client) ConfigMap(ctx context.Context, name string) (resource.ConfigMap, error) {
-	configMap, err := get[resource.ConfigMap](ctx, c, configMaps, SystemNamespace, name)
+	var configMap resource.ConfigMap
+	err := decode(ctx, c.request(configMaps, SystemNamespace).Name(name), &configMap, func() bool { return configMap.Metadata.Name == name })
+	redact.Fields(&configMap)
 	trimMetadata(&configMap.Metadata)
-	return configMap, err
+	return configMap, failed("get", configMaps.plural+"/"+name, SystemNamespace, err)
 }
 
 // Warning is an event of type Warning.
@@ -110,36 +109,21 @@ func (c *Client) Warnings(ctx context.Context, namespace string) (warnings []War
 		Source struct {
 			Host string `json:"host"`
 		} `json:"source"`
+		// Series is how the events API, which the scheduler uses, records repeats. EventTime is then only the first.
+		Series *struct {
+			Count            int       `json:"count"`
+			LastObservedTime time.Time `json:"lastObservedTime"`
+		} `json:"series"`
 	}
 	err = each(ctx, c, events, Selector{Namespace: namespace, Fields: "type=Warning"}, func(e event) bool {
+		if e.Series != nil {
+			e.Count, e.LastTimestamp = e.Series.Count, e.Series.LastObservedTime
+		}
 		redact.Fields(&e.Event)
 		warnings = append(warnings, Warning{Event: e.Event, Host: e.Source.Host})
 		return len(warnings) < maxWarnings
 	})
 	return warnings, len(warnings) < maxWarnings, err
-}
-
-// Container names a container of a pod.
-type Container struct {
-	Namespace, Pod, Name string
-	// Previous selects the run before the last restart.
-	Previous bool
-}
-
-// Log returns the last lines of a container's log, each behind its time.
-func (c *Client) Log(ctx context.Context, container Container) (string, error) {
-	request := c.request(pods, container.Namespace).Name(container.Pod).SubResource("log").
-		Param("container", container.Name).
-		Param("previous", strconv.FormatBool(container.Previous)).
-		Param("timestamps", "true").
-		Param("tailLines", strconv.Itoa(logLines)).
-		Param("limitBytes", strconv.Itoa(logBytes))
-	var text strings.Builder
-	err := stream(ctx, request, func(body io.Reader) error {
-		_, err := io.Copy(&text, io.LimitReader(body, logBytes))
-		return err
-	})
-	return redact.Text(text.String()), failed("get", "pods/log", container.Namespace, err)
 }
 
 // trimMetadata drops annotations that hold whole documents, such as the last applied manifest with its environment.
