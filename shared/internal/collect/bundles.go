@@ -76,7 +76,7 @@ func (b *batch) read(ctx context.Context, request Request) *bundle.Bundle {
 
 // readSubject names the subject, and reads the cluster that it belongs to.
 func (p *Pass) readSubject(ctx context.Context, into *bundle.Bundle, subject resource.Subject) {
-	owner := p.owner(ctx)
+	owner, _ := p.owner(ctx) // A subject can do without its account.
 	subject.Partition, subject.Account, subject.Region = owner.Partition, owner.AccountID, p.account.Region
 	subject.Cluster, subject.NotEKS = p.target.Name, !p.onEKS()
 	into.Subject = subject

@@ -38,6 +38,9 @@ func (p *Pass) readCNIIdentity(ctx context.Context, s *resource.Snapshot, instan
 		}
 		return
 	}
+	if identity.RoleARN == "" {
+		return // The pod has a Pod Identity whose association is unreadable or gone.
+	}
 	s.CNIRole = optional(p.role(ctx, identity.RoleARN))
 	if identity.Source == resource.FromIRSA {
 		s.OIDCProviders = source(p.oidcProviders(ctx))

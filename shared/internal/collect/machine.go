@@ -89,18 +89,27 @@ func (p *Pass) readStatuses(ctx context.Context, ids []string) ([]resource.Insta
 	defer cancel()
 	var all []resource.InstanceStatus
 	for batch := range slices.Chunk(ids, maxStatusIDs) {
-		out, err := p.account.EC2.DescribeInstanceStatus(ctx,
-			&ec2.DescribeInstanceStatusInput{InstanceIds: batch, IncludeAllInstances: aws.Bool(true)})
-		if err != nil {
-			return nil, cloud.Failed("ec2:DescribeInstanceStatus", err)
+		statuses, err := p.describeStatuses(ctx, batch)
+		// One ID that EC2 does not know, or not yet, fails the whole request, and the call has no filter by ID.
+		if missing(err) {
+			var singly [][]resource.InstanceStatus
+			singly, err = readExisting(batch, func(id string) ([]resource.InstanceStatus, error) { return p.describeStatuses(ctx, []string{id}) })
+			statuses = slices.Concat(singly...)
 		}
-		statuses, err := cloud.Convert[[]resource.InstanceStatus](out.InstanceStatuses)
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, statuses...)
 	}
 	return all, nil
+}
+
+func (p *Pass) describeStatuses(ctx context.Context, ids []string) ([]resource.InstanceStatus, error) {
+	out, err := p.account.EC2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{InstanceIds: ids, IncludeAllInstances: aws.Bool(true)})
+	if err != nil {
+		return nil, cloud.Failed("ec2:DescribeInstanceStatus", err)
+	}
+	return cloud.Convert[[]resource.InstanceStatus](out.InstanceStatuses)
 }
 
 func (b *batch) status(instance resource.Instance) resource.Source[resource.InstanceStatus] {

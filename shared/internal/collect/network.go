@@ -74,12 +74,12 @@ func groupIDs(groups []resource.GroupIdentifier) []string {
 // readVPCs reports whether one of the VPCs may belong to another account.
 func (p *Pass) readVPCs(ctx context.Context, s *resource.Snapshot, ids []string) (shared bool) {
 	owned, err := p.vpcs(ctx, ids)
-	account := p.owner(ctx).AccountID
+	owner, _ := p.owner(ctx)
 	vpcs := []resource.VPC{}
 	var optionIDs []string
 	for _, vpc := range owned {
 		vpcs = append(vpcs, vpc.VPC)
-		shared = shared || vpc.Owner != "" && account != "" && vpc.Owner != account
+		shared = shared || vpc.Owner != "" && owner.AccountID != "" && vpc.Owner != owner.AccountID
 		// "default" stands for no set of options.
 		if strings.HasPrefix(vpc.DHCPOptionsID, "dopt-") {
 			optionIDs = append(optionIDs, vpc.DHCPOptionsID)

@@ -13,9 +13,8 @@ type Nodes struct {
 	Counts resource.NodeCounts
 
 	byInstance map[string]resource.Node
-	// instanceByHost and unclaimed are keyed by host name, with no domain.
-	instanceByHost map[string]string
-	unclaimed      map[string]resource.Node
+	// claimed and unclaimed hold those with and without a providerID by host name, with no domain.
+	claimed, unclaimed map[string]resource.Node
 }
 
 // Nodes lists the cluster's Nodes.
@@ -30,7 +29,7 @@ func (p *Pass) Nodes(ctx context.Context) (Nodes, error) {
 }
 
 func newNodes() Nodes {
-	return Nodes{byInstance: map[string]resource.Node{}, instanceByHost: map[string]string{}, unclaimed: map[string]resource.Node{}}
+	return Nodes{byInstance: map[string]resource.Node{}, claimed: map[string]resource.Node{}, unclaimed: map[string]resource.Node{}}
 }
 
 func (n *Nodes) add(node resource.Node) {
@@ -49,13 +48,13 @@ func (n *Nodes) add(node resource.Node) {
 	if id == "" {
 		return
 	}
+	n.claimed[host(node.Metadata.Name)] = node
 	// An instance that came back under another name leaves its first Node behind.
 	if other, ok := n.byInstance[id]; ok && (other.Ready() ||
 		!node.Ready() && other.Metadata.CreationTimestamp.After(node.Metadata.CreationTimestamp)) {
 		return
 	}
 	n.byInstance[id] = node
-	n.instanceByHost[host(node.Metadata.Name)] = id
 }
 
 // Of returns the Node of an instance. A name counts only for a Node that has no providerID, as in a cluster without a
@@ -76,8 +75,8 @@ func (n Nodes) Of(instance resource.Instance) (resource.Node, bool) {
 // namesake returns the Node that has the instance's name and belongs to another instance.
 func (n Nodes) namesake(instance resource.Instance) (resource.Node, bool) {
 	for _, name := range hosts(instance) {
-		if id, ok := n.instanceByHost[name]; ok && id != instance.InstanceID {
-			return n.byInstance[id], true
+		if node, ok := n.claimed[name]; ok && node.InstanceID() != instance.InstanceID {
+			return node, true
 		}
 	}
 	return resource.Node{}, false

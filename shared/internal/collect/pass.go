@@ -100,12 +100,11 @@ func (p *Pass) Instances(ctx context.Context) ([]resource.Instance, error) {
 	})
 }
 
-// owner returns an ARN in the account, for its partition and account ID. It is zero if none can be read.
-func (p *Pass) owner(ctx context.Context) arn.ARN {
+// owner returns an ARN in the account, for its partition and account ID.
+func (p *Pass) owner(ctx context.Context) (arn.ARN, error) {
 	cluster, _ := p.Cluster(ctx)
 	if parsed, err := arn.Parse(cluster.ARN); err == nil {
-		return parsed
+		return parsed, nil
 	}
-	caller, _ := ask(ctx, p, "caller", p.account.Caller)
-	return caller
+	return ask(ctx, p, "caller", p.account.Caller)
 }

@@ -56,7 +56,7 @@ func (p *Pass) imagine(ctx context.Context, plan launchPlan, subnet resource.Sub
 		instance.IPv6Address = unassigned
 	}
 	if instance.IAMInstanceProfile.Arn = plan.profile; plan.profile != "" && !arn.IsARN(plan.profile) {
-		owner := p.owner(ctx)
+		owner, _ := p.owner(ctx)
 		profile, _ := p.instanceProfile(ctx, plan.profile) // Its ARN has the path, which the name lacks.
 		instance.IAMInstanceProfile.Arn = cmp.Or(profile.Arn,
 			arn.ARN{Partition: owner.Partition, Service: "iam", AccountID: owner.AccountID, Resource: "instance-profile/" + plan.profile}.String())

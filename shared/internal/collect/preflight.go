@@ -83,7 +83,7 @@ func (p *Pass) Preflight(ctx context.Context, launcher Launcher) ([][]*bundle.Bu
 	}), nil
 }
 
-// variants returns a plan for each instance type. A type of another architecture comes with a template of its own.
+// variants returns a plan for each instance type. A type of another architecture comes with a template or an AMI of its own.
 func (p *Pass) variants(ctx context.Context, plan launchPlan) ([]launchPlan, error) {
 	if len(plan.overrides) == 0 {
 		return []launchPlan{plan}, nil
@@ -95,7 +95,7 @@ func (p *Pass) variants(ctx context.Context, plan launchPlan) ([]launchPlan, err
 			variant.template, err = p.launchTemplate(ctx, own)
 		}
 		// An override with no type selects types by their attributes, and those suit the AMI.
-		variant.instanceType = override.InstanceType
+		variant.instanceType, variant.imageID = override.InstanceType, cmp.Or(override.ImageID, variant.imageID)
 		return variant, named(err, "launch template", cmp.Or(own.ID, own.Name))
 	})
 	return variants, cmp.Or(errs...)

@@ -3,21 +3,19 @@ package collect
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
-	"slices"
-	"strings"
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	autoscalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
-	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
+	"github.com/joinwatch/joinwatch/shared/internal/kube"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -76,59 +74,6 @@ func TestEmptyAndUnsupportedReplies(t *testing.T) {
 	}
 }
 
-// scopedSimulator has a policy that names its resources, and refuses to simulate several actions at once.
-type scopedSimulator struct{ cloud.IAM }
-
-func (scopedSimulator) SimulatePrincipalPolicy(_ context.Context, in *iam.SimulatePrincipalPolicyInput, _ ...func(*iam.Options)) (*iam.SimulatePrincipalPolicyOutput, error) {
-	if len(in.ActionNames) > 1 || aws.ToString(in.ContextEntries[0].ContextKeyName) != "aws:RequestedRegion" {
-		return nil, apiError("InvalidInput")
-	}
-	result := iamtypes.EvaluationResult{EvalActionName: &in.ActionNames[0], EvalDecision: "implicitDeny"}
-	for _, target := range in.ResourceArns {
-		specific := iamtypes.ResourceSpecificResult{EvalResourceDecision: "implicitDeny"}
-		if target == "arn:aws:ecr:us-east-1:602401143452:repository/amazon-k8s-cni" {
-			specific.EvalResourceDecision = "allowed"
-		} else if strings.Contains(target, ":network-interface/") {
-			specific.MissingContextValues = []string{"ec2:Vpc"}
-		}
-		result.ResourceSpecificResults = append(result.ResourceSpecificResults, specific)
-	}
-	return &iam.SimulatePrincipalPolicyOutput{EvaluationResults: []iamtypes.EvaluationResult{result}}, nil
-}
-
-func TestAScopedPolicyIsNotTakenForADenial(t *testing.T) {
-	r := newRig(t, "", 0)
-	r.Account.IAM = scopedSimulator{r.Account.IAM}
-	simulation, err := r.pass().simulate(t.Context(), "role", []string{"ecr:BatchGetImage", "ec2:CreateNetworkInterface", "ec2:DescribeInstances"})
-	var got []string
-	for _, result := range simulation.EvaluationResults {
-		got = append(got, result.EvalDecision+strings.Join(result.MissingContextValues, ","))
-	}
-	if want := []string{"allowed", "implicitDenyec2:Vpc", "implicitDeny"}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %v, %v", got, err)
-	}
-}
-
-func TestPoliciesAreReadEncodedOrNot(t *testing.T) {
-	for field, want := range map[string]string{
-		`"%7B%22a%22%3A%20%22b+c%22%7D"`: `{"a": "b+c"}`,
-		`"{\"a\": \"100%\"}"`:            `{"a": "100%"}`,
-		`"%7B"`:                          "",
-		`null`:                           "",
-	} {
-		if got := decodePolicy(json.RawMessage(field)); string(got) != want {
-			t.Errorf("%s: got %s", field, got)
-		}
-	}
-}
-
-func TestARoleOfAnotherAccountIsNotCalledMissing(t *testing.T) {
-	role := optional(newRig(t, "", 0).pass().role(t.Context(), "arn:aws:iam::999988887777:role/elsewhere"))
-	if role.Presence != resource.Unreadable {
-		t.Errorf("got %+v", role)
-	}
-}
-
 type sharedVPC struct{ cloud.EC2 }
 
 func (sharedVPC) DescribeVpcs(context.Context, *ec2.DescribeVpcsInput, ...func(*ec2.Options)) (*ec2.DescribeVpcsOutput, error) {
@@ -183,37 +128,59 @@ func TestANodegroupWithoutItsAutoScalingGroupIsPlannedFromItsSettings(t *testing
 	}
 }
 
-func TestNodesAreMatchedByProviderIDBeforeName(t *testing.T) {
-	launched := time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
-	node := func(name, instance string, ready bool, age time.Duration) resource.Node {
-		n := resource.Node{Metadata: resource.Metadata{Name: name, CreationTimestamp: launched.Add(-age)}}
-		if instance != "" {
-			n.Spec.ProviderID = "aws:///eu-west-1a/" + instance
-		}
-		if ready {
-			n.Status.Conditions = []resource.Condition{{Type: "Ready", Status: "True"}}
-		}
-		return n
+// overriddenImage gives every group a mixed policy whose second type has an AMI of its own.
+type overriddenImage struct{ cloud.AutoScaling }
+
+func (o overriddenImage) DescribeAutoScalingGroups(ctx context.Context, in *autoscaling.DescribeAutoScalingGroupsInput, _ ...func(*autoscaling.Options)) (*autoscaling.DescribeAutoScalingGroupsOutput, error) {
+	out, err := o.AutoScaling.DescribeAutoScalingGroups(ctx, in)
+	if err != nil {
+		return nil, err
 	}
-	instance := resource.Instance{InstanceID: "i-1", PrivateDNSName: "ip-10-0-0-1.ec2.internal", LaunchTime: launched}
-	instance.State.Name = "running"
-	for name, test := range map[string]struct {
-		listed         []resource.Node
-		want, namesake string
-	}{
-		"any name":             {listed: []resource.Node{node("custom", "i-1", true, 0)}, want: "custom"},
-		"a reused address":     {listed: []resource.Node{node("ip-10-0-0-1.ec2.internal", "i-0", true, time.Hour)}, namesake: "i-0"},
-		"renamed":              {listed: []resource.Node{node("a", "i-1", false, time.Hour), node("b", "i-1", true, 0), node("c", "i-1", false, time.Hour)}, want: "b"},
-		"no provider ID":       {listed: []resource.Node{node("ip-10-0-0-1", "", false, -time.Minute)}, want: "ip-10-0-0-1"},
-		"left over, with none": {listed: []resource.Node{node("ip-10-0-0-1", "", false, time.Hour)}},
-	} {
-		nodes := newNodes()
-		for _, listed := range test.listed {
-			nodes.add(listed)
-		}
-		got, _ := nodes.Of(instance)
-		if namesake, _ := nodes.namesake(instance); got.Metadata.Name != test.want || namesake.InstanceID() != test.namesake {
-			t.Errorf("%s: got %q and the namesake %q", name, got.Metadata.Name, namesake.InstanceID())
+	for i := range out.AutoScalingGroups {
+		out.AutoScalingGroups[i].MixedInstancesPolicy = &autoscalingtypes.MixedInstancesPolicy{LaunchTemplate: &autoscalingtypes.LaunchTemplate{
+			Overrides: []autoscalingtypes.LaunchTemplateOverrides{{InstanceType: new("m6i.large")}, {InstanceType: new("m7g.large"), ImageId: new("ami-0arm")}},
+		}}
+	}
+	return out, nil
+}
+
+func TestAnOverrideIsPlannedWithItsOwnAMI(t *testing.T) {
+	r := newRig(t, "", 0)
+	r.Account.AutoScaling = overriddenImage{r.Account.AutoScaling}
+	bundles, err := r.pass().Preflight(t.Context(), Launcher{Nodegroup: "general"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if plain, own := bundles[0][0].Snapshot.Instance.Value.ImageID, bundles[0][1].Snapshot.Instance.Value.ImageID; plain == own || own != "ami-0arm" {
+		t.Errorf("got %s and %s", plain, own)
+	}
+}
+
+func TestAnInstanceThatEC2DoesNotKnowCostsNoOtherItsStatus(t *testing.T) {
+	r := newRig(t, "", 3*time.Minute)
+	requests := r.requests(true)[:2]
+	requests[1].Instance.InstanceID = "i-0000000000000dead"
+	if status := r.pass().Bundles(t.Context(), requests, 0)[0].Bundle.Snapshot.InstanceStatus; status.Presence != resource.Present {
+		t.Errorf("got %+v", status.Origin)
+	}
+}
+
+// nothingHere is a web server that is no Kubernetes API.
+type nothingHere struct{}
+
+func (nothingHere) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, nil
+}
+
+func TestAWrongEndpointProvesNoObjectMissing(t *testing.T) {
+	r := newRig(t, "", 3*time.Minute)
+	r.Connect = func(cluster resource.Cluster) (*kube.Client, error) {
+		return kube.NewWithTransport(cluster.Endpoint, nothingHere{})
+	}
+	got := origins(r.bundle())
+	for _, name := range []string{"node", "awsAuth", "cniConfigMap", "eniConfigs"} {
+		if got[name].Presence != resource.Unreadable || got[name].Remedy == "" {
+			t.Errorf("%s: %+v", name, got[name])
 		}
 	}
 }

@@ -74,8 +74,12 @@ func (p *Pass) role(ctx context.Context, roleARN string) (resource.Role, error) 
 	if err != nil {
 		return resource.Role{}, errNone
 	}
+	owner, err := p.owner(ctx)
+	if err != nil {
+		return resource.Role{}, err
+	}
 	// IAM takes a name, and would answer for a role of this account.
-	if account := p.owner(ctx).AccountID; parsed.AccountID != account {
+	if parsed.AccountID != owner.AccountID {
 		return resource.Role{}, unavailable{roleARN + " is in another account", "check its trust policy and permissions there"}
 	}
 	return ask(ctx, p, "role "+roleARN, func(ctx context.Context) (resource.Role, error) {

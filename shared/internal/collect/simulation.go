@@ -45,26 +45,43 @@ func (p *Pass) simulate(ctx context.Context, roleARN string, actions []string) (
 		if err != nil {
 			return resource.Simulation{}, err
 		}
-		simulation := resource.Simulation{PolicySourceArn: roleARN}
-		// A policy that names its resources denies "*", so such denials get a second try on a likely resource.
-		doubtful := map[string][]string{}
-		for _, result := range results {
-			simulation.EvaluationResults = append(simulation.EvaluationResults, result.Evaluation)
-			if result.EvalDecision != string(types.PolicyEvaluationDecisionTypeImplicitDeny) {
-				continue
-			}
-			if target := p.likelyResource(ctx, result.EvalActionName); target != "" {
-				doubtful[target] = append(doubtful[target], result.EvalActionName)
-			}
+		decisions := make([]resource.Evaluation, len(results))
+		for i, result := range results {
+			decisions[i] = result.Evaluation
 		}
-		for target, actions := range doubtful {
-			retried, _ := p.evaluate(ctx, roleARN, actions, target) // Without a second answer the first stands.
-			for _, result := range retried {
-				soften(simulation.EvaluationResults, result)
-			}
-		}
-		return simulation, nil
+		decisions, err = p.confirmDenials(ctx, roleARN, decisions)
+		return resource.Simulation{PolicySourceArn: roleARN, EvaluationResults: decisions}, err
 	})
+}
+
+// confirmDenials gives a denial a second try on a likely resource, since a policy that names its resources denies "*".
+// One that cannot have that try is left out. If that leaves no denial, the rest would read as a clean bill, so it fails.
+func (p *Pass) confirmDenials(ctx context.Context, roleARN string, decisions []resource.Evaluation) ([]resource.Evaluation, error) {
+	var unconfirmed []string
+	var why error
+	doubtful := map[string][]string{}
+	for _, denial := range filter(decisions, resource.Evaluation.Denied) {
+		action := denial.EvalActionName
+		if target, err := p.likelyResource(ctx, action); err != nil {
+			unconfirmed, why = append(unconfirmed, action), err
+		} else if target != "" {
+			doubtful[target] = append(doubtful[target], action)
+		}
+	}
+	for target, actions := range doubtful {
+		retried, err := p.evaluate(ctx, roleARN, actions, target)
+		if err != nil {
+			unconfirmed, why = append(unconfirmed, actions...), err
+		}
+		for _, result := range retried {
+			soften(decisions, result)
+		}
+	}
+	decisions = filter(decisions, func(e resource.Evaluation) bool { return !slices.Contains(unconfirmed, e.EvalActionName) })
+	if why != nil && !slices.ContainsFunc(decisions, resource.Evaluation.Denied) {
+		return nil, why
+	}
+	return decisions, nil
 }
 
 // soften lifts a denial that a named resource does not get, or records the context that would decide it.
@@ -85,8 +102,8 @@ func soften(results []resource.Evaluation, retried evaluation) {
 }
 
 // likelyResource returns an ARN that a node would use action on, or "" if the action takes only "*".
-func (p *Pass) likelyResource(ctx context.Context, action string) string {
-	owner := p.owner(ctx)
+func (p *Pass) likelyResource(ctx context.Context, action string) (string, error) {
+	owner, err := p.owner(ctx)
 	target := arn.ARN{Partition: owner.Partition, Region: p.account.Region, AccountID: owner.AccountID}
 	switch service, verb, _ := strings.Cut(action, ":"); {
 	case service == "eks":
@@ -96,13 +113,13 @@ func (p *Pass) likelyResource(ctx context.Context, action string) string {
 	case service == "ecr" && verb != "GetAuthorizationToken":
 		account, repository := systemRepository(p.daemonSets(ctx).Value)
 		if repository == "" {
-			return ""
+			return "", unavailable{"the role may not pull from every ECR repository, and no network pod shows one to try", "check that its policy names those of the system images"}
 		}
 		target.Service, target.AccountID, target.Resource = "ecr", account, "repository/"+repository
 	default:
-		return ""
+		return "", nil
 	}
-	return target.String()
+	return target.String(), err
 }
 
 // systemRepository returns the ECR repository of a network pod's image.
