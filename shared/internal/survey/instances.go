@@ -33,6 +33,8 @@ type Instance struct {
 	described resource.Instance
 	likeness  likeness
 	sampled   bool
+	// young is set until its deadline.
+	young bool
 	// alone is set when the cause says nothing about the instances like this one.
 	alone bool
 }
@@ -61,7 +63,7 @@ func (s Surveyor) listInstances(ctx context.Context, c *Cluster, instances []res
 		member, _ := cloud.InstanceMembership(instance)
 		node, registered := nodes.Of(instance)
 		w := watch.Watch{Kind: watch.Instance, Cluster: s.Name, Group: member.Group, Since: instance.LaunchTime, Launch: watch.LaunchOf(instance)}
-		state := Failing
+		state, young := Failing, s.Now.Before(w.Deadline(s.Config))
 		switch {
 		case registered && resource.Working(node, pods[node.Metadata.Name]):
 			state = Working
@@ -69,14 +71,14 @@ func (s Surveyor) listInstances(ctx context.Context, c *Cluster, instances []res
 			state = Held
 		case blind != nil:
 			state = Unknown
-		case s.Now.Before(w.Deadline(s.Config)), s.rollingOut(node, pods[node.Metadata.Name]):
+		case young, s.rollingOut(node, pods[node.Metadata.Name]):
 			state = Joining
 		}
 		w.Launch.PrivateDNSName = ""
 		c.Instances = append(c.Instances, Instance{
 			ID: instance.InstanceID, Group: member.Group, Zone: instance.Placement.AvailabilityZone, LaunchedAt: instance.LaunchTime,
 			Node: node.Metadata.Name, Outcome: Outcome{State: state},
-			described: instance, likeness: likeness{member.Group, w.Launch, state, registered},
+			described: instance, young: young, likeness: likeness{member.Group, w.Launch, state, registered},
 		})
 	}
 	slices.SortStableFunc(c.Instances, func(a, b Instance) int {
@@ -104,16 +106,24 @@ func heldInstances(groups []resource.AutoScalingGroup) map[string]bool {
 }
 
 // sampleInstances picks one instance of each likeness, working ones included, since Ready is not working. What is left
-// of the allowance for logs goes to further instances that do not work.
-func (s Surveyor) sampleInstances(ctx context.Context, c *Cluster) []inquiry {
+// of the allowance for logs goes to further instances that are not known to work.
+func (s Surveyor) sampleInstances(ctx context.Context, c *Cluster, sighted bool) []inquiry {
+	order := make([]*Instance, len(c.Instances))
+	for i := range c.Instances {
+		order[i] = &c.Instances[i]
+	}
+	// The oldest failure has shown the most. Without the Nodes, though, only the newest are likely to be failures at all.
+	if !sighted {
+		slices.SortStableFunc(order, func(a, b *Instance) int { return b.LaunchedAt.Compare(a.LaunchedAt) })
+	}
 	var firsts, repeats []*Instance
 	seen := map[likeness]bool{}
-	for i := range c.Instances {
-		switch instance := &c.Instances[i]; {
+	for _, instance := range order {
+		switch {
 		case instance.State == Held:
 		case !seen[instance.likeness]:
 			seen[instance.likeness], firsts = true, append(firsts, instance)
-		case instance.State == Failing || instance.State == Joining:
+		case instance.State != Working:
 			repeats = append(repeats, instance)
 		}
 	}
@@ -140,25 +150,33 @@ func (s Surveyor) sampleInstances(ctx context.Context, c *Cluster) []inquiry {
 func (i *Instance) conclude(_ *bundle.Bundle, report diagnosis.Report) bool {
 	proven := report.Cause != nil && report.Cause.Confidence == rules.Confirmed
 	// Within its deadline an instance also gets the benefit of the doubt for an error that can clear by itself.
-	if i.State == Failing || proven && (i.State != Joining || !report.Cause.Transient) {
-		// What comes and goes on a Ready node, such as memory pressure, is its own affair.
-		i.alone = i.State == Working && report.Cause.Transient
+	patient := i.State == Joining || i.State == Unknown && i.young
+	if i.State == Failing || proven && (!patient || !report.Cause.Transient) {
+		// What comes and goes on a Ready node, such as memory pressure, is its own affair. Without the Nodes, instances
+		// that work look like this one too.
+		i.alone = i.State == Unknown || i.State == Working && report.Cause.Transient
 		i.Outcome = failure(report)
 		return true
 	}
 	return false
 }
 
-// extendSamples gives each instance that was not sampled the cause of a sample like it.
+// extendSamples gives each instance that was not sampled the cause of the samples like it, if they all have the same.
 func (c *Cluster) extendSamples() {
-	samples := map[likeness]Instance{}
-	for _, instance := range slices.Backward(c.Instances) {
-		if instance.sampled && instance.Cause != "" && !instance.alone {
+	samples, disputed := map[likeness]Instance{}, map[likeness]bool{}
+	for _, instance := range c.Instances {
+		if !instance.sampled {
+			continue
+		}
+		if _, ok := samples[instance.likeness]; !ok {
 			samples[instance.likeness] = instance
+		}
+		if instance.Cause == "" || instance.alone || instance.Cause != samples[instance.likeness].Cause {
+			disputed[instance.likeness] = true
 		}
 	}
 	for i, instance := range c.Instances {
-		if sample, ok := samples[instance.likeness]; ok && !instance.sampled {
+		if sample, ok := samples[instance.likeness]; ok && !instance.sampled && !disputed[instance.likeness] {
 			c.Instances[i].Outcome, c.Instances[i].Like = sample.Outcome, sample.ID
 		}
 	}

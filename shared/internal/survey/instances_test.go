@@ -40,3 +40,26 @@ func TestOnlyALastingCauseSpreadsToWorkingNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestACauseSpreadsOnlyWhenItsSamplesAgree(t *testing.T) {
+	for second, want := range map[rules.ID]rules.ID{"disk-full": "disk-full", "clock-skew": "", "": ""} {
+		c := Cluster{Instances: []Instance{
+			{ID: "i-1", Outcome: Outcome{Failing, "disk-full"}, sampled: true},
+			{ID: "i-2", Outcome: Outcome{Failing, second}, sampled: true},
+			{ID: "i-3", Outcome: Outcome{State: Failing}},
+		}}
+		if c.extendSamples(); c.Instances[2].Cause != want {
+			t.Errorf("beside %q: got %q", second, c.Instances[2].Cause)
+		}
+	}
+}
+
+func TestAnErrorThatCanClearCountsOnlyPastTheDeadlineOfAnUnseenNode(t *testing.T) {
+	for young, want := range map[bool]State{true: Unknown, false: Failing} {
+		instance := Instance{Outcome: Outcome{State: Unknown}, young: young}
+		instance.conclude(nil, diagnosis.Report{Cause: &diagnosis.Finding{ID: "some-cause", Confidence: rules.Confirmed, Transient: true}})
+		if instance.State != want {
+			t.Errorf("young %t: got %s", young, instance.State)
+		}
+	}
+}

@@ -100,7 +100,7 @@ func (s Surveyor) Cluster(ctx context.Context) (*Cluster, error) {
 	groups, err := s.Pass.Groups(ctx)
 	c.noteUnread("Auto Scaling groups", err)
 	sighted := s.listInstances(ctx, c, instances, groups)
-	inquiries := slices.Concat(s.sampleInstances(ctx, c), launchInquiries(c, groups), s.listAddons(ctx, c))
+	inquiries := slices.Concat(s.sampleInstances(ctx, c, sighted), launchInquiries(c, groups), s.listAddons(ctx, c))
 
 	requests := make([]collect.Request, len(inquiries))
 	for i, inquiry := range inquiries {
