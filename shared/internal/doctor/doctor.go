@@ -115,6 +115,10 @@ func (c *Checkup) add(gap Gap) {
 	c.Healthy = c.Healthy && gap.Advice
 }
 
+func (c *Checkup) has(problem string) bool {
+	return slices.ContainsFunc(c.Gaps, func(gap Gap) bool { return gap.Problem == problem })
+}
+
 func (e Examiner) examineCluster(checkup *Checkup, cluster watch.Cluster, status watch.Status) {
 	access := status.Access
 	row := Cluster{

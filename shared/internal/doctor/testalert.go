@@ -36,8 +36,8 @@ func (e Examiner) SendTest(ctx context.Context, checkup *Checkup) error {
 	for _, name := range slices.Sorted(maps.Keys(deliveries)) {
 		if delivery := deliveries[name]; delivery.Revision > 0 {
 			checkup.TestDelivered = append(checkup.TestDelivered, name)
-		} else {
-			checkup.add(deliveryGap(name, delivery.Error))
+		} else if gap := deliveryGap(name, delivery.Error); !checkup.has(gap.Problem) {
+			checkup.add(gap)
 		}
 	}
 	return nil
