@@ -89,6 +89,11 @@ files() {
   output "$name" concatenate "$@"
 }
 
+# container DAEMONSET NAME ranks the runs of a container in order. Each is named by its number, and 10 sorts before 9.
+container() {
+  files "$2.log" "$log/pods/kube-system_$1"-*/"$2"/?.log "$log/pods/kube-system_$1"-*/"$2"/??*.log
+}
+
 units() {
   for unit in kubelet snap.kubelet-eks.daemon containerd nodeadm-config nodeadm-run sandbox-image cloud-final; do
     state=$(systemctl show "$unit.service" --property Id,LoadState,ActiveState,SubState,Result,NRestarts) || return
@@ -121,9 +126,9 @@ gather() {
   files ipamd.log "$log/aws-routed-eni/ipamd.log"
   files plugin.log "$log/aws-routed-eni/plugin.log"
   files network-policy-agent.log "$log/aws-routed-eni/network-policy-agent.log"
-  files aws-vpc-cni-init.log "$log"/pods/kube-system_aws-node-*/aws-vpc-cni-init/*.log
-  files aws-node.log "$log"/pods/kube-system_aws-node-*/aws-node/*.log
-  files kube-proxy.log "$log"/pods/kube-system_kube-proxy-*/kube-proxy/*.log
+  container aws-node aws-vpc-cni-init
+  container aws-node aws-node
+  container kube-proxy kube-proxy
   files cni-config.txt "$root"/etc/cni/net.d/*.conf "$root"/etc/cni/net.d/*.conflist
   files os-release.txt "$root/etc/os-release"
   files resolv.conf "$root/etc/resolv.conf"

@@ -143,8 +143,8 @@ func TestLinuxScriptReturnsShortLogsWhole(t *testing.T) {
 	const kubelet = "  indented, with a \\n and 100%s\n\n# ipamd.log present\n$(echo expanded) `echo too`\n"
 	n := linuxNode(t)
 	n.write("journal/kubelet", kubelet)
-	n.write("var/log/pods/kube-system_aws-node-x_1/aws-node/0.log", "first run")
-	n.write("var/log/pods/kube-system_aws-node-x_1/aws-node/1.log", "second run\n")
+	n.write("var/log/pods/kube-system_aws-node-x_1/aws-node/9.log", "first run")
+	n.write("var/log/pods/kube-system_aws-node-x_1/aws-node/10.log", "second run\n")
 	wantLogs(t, n.runLinux(),
 		Log{"kubelet.log", Present, kubelet},
 		Log{"aws-node.log", Present, "first run\nsecond run\n"},
