@@ -63,7 +63,8 @@ type Subnet struct {
 	MapPublicIPOnLaunch         bool   `json:"MapPublicIpOnLaunch"`
 	AssignIPv6AddressOnCreation bool   `json:"AssignIpv6AddressOnCreation"`
 	IPv6CIDRBlocks              []struct {
-		IPv6CIDRBlock string `json:"Ipv6CidrBlock"`
+		IPv6CIDRBlock    string                 `json:"Ipv6CidrBlock"`
+		AssociationState struct{ State string } `json:"Ipv6CidrBlockState,omitzero"` // a disassociated one is still listed
 	} `json:"Ipv6CidrBlockAssociationSet,omitempty"`
 	Tags Tags `json:",omitempty"`
 }

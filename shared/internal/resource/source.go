@@ -12,7 +12,7 @@ type Presence string
 // What came of looking. Only Present and Absent can prove that something is missing.
 const (
 	NotRead    Presence = ""           // nobody looked
-	Partial    Presence = "partial"    // pasted by a person: true as far as it goes, and fields or items may be left out
+	Partial    Presence = "partial"    // pasted, or read in part: true as far as it goes, and fields or items may be left out
 	Present    Presence = "present"    // read whole by a collector
 	Absent     Presence = "absent"     // looked, and it is not there
 	Unreadable Presence = "unreadable" // looked, and could not tell
