@@ -61,15 +61,15 @@ func TestADeniedCallNamesItsActionAndNoMore(t *testing.T) {
 
 func TestInstanceMembership(t *testing.T) {
 	for tags, want := range map[string]Membership{
-		"Name=web":                          {Kind: SelfManaged},
-		"kubernetes.io/cluster/=owned":      {Kind: SelfManaged},
-		"kubernetes.io/cluster/prod=shared": {Cluster: "prod", Kind: SelfManaged},
-		"kubernetes.io/cluster/a=shared kubernetes.io/cluster/c=owned kubernetes.io/cluster/b=owned":        {Cluster: "b", Kind: SelfManaged},
-		"kubernetes.io/cluster/prod=owned aws:autoscaling:groupName=asg":                                    {"prod", "asg", SelfManaged, "asg"},
-		"alpha.eksctl.io/cluster-name=prod alpha.eksctl.io/nodegroup-name=ng aws:autoscaling:groupName=asg": {"prod", "ng", Eksctl, "asg"},
-		"alpha.eksctl.io/nodegroup-name=old eks:cluster-name=prod eks:nodegroup-name=ng":                    {"prod", "ng", Managed, ""},
-		"eks:eks-cluster-name=prod karpenter.sh/nodepool=pool":                                              {"prod", "pool", Karpenter, ""},
-		"eks:eks-cluster-name=prod eks:kubernetes-node-pool-name=system":                                    {"prod", "system", AutoMode, ""},
+		"Name=web":                          {},
+		"kubernetes.io/cluster/=owned":      {},
+		"kubernetes.io/cluster/prod=shared": {Cluster: "prod"},
+		"kubernetes.io/cluster/a=shared kubernetes.io/cluster/c=owned kubernetes.io/cluster/b=owned":        {Cluster: "b"},
+		"kubernetes.io/cluster/prod=owned aws:autoscaling:groupName=asg":                                    {"prod", "asg", "asg", false},
+		"alpha.eksctl.io/cluster-name=prod alpha.eksctl.io/nodegroup-name=ng aws:autoscaling:groupName=asg": {"prod", "ng", "asg", false},
+		"alpha.eksctl.io/nodegroup-name=old eks:cluster-name=prod eks:nodegroup-name=ng":                    {"prod", "ng", "", true},
+		"eks:eks-cluster-name=prod karpenter.sh/nodepool=pool":                                              {"prod", "pool", "", false},
+		"eks:eks-cluster-name=prod eks:kubernetes-node-pool-name=system":                                    {"prod", "system", "", false},
 	} {
 		var instance resource.Instance
 		for tag := range strings.FieldsSeq(tags) {

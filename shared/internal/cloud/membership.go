@@ -9,34 +9,20 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-// NodeKind says what launches a node.
-type NodeKind string
-
-// The kinds of node.
-const (
-	Managed     NodeKind = "managed"
-	SelfManaged NodeKind = "self-managed"
-	Eksctl      NodeKind = "eksctl"
-	Karpenter   NodeKind = "karpenter"
-	AutoMode    NodeKind = "auto-mode"
-)
-
 // Membership is the place in a cluster that tags claim.
 type Membership struct {
 	Cluster string
 	// Group is the node group, the node pool or else the Auto Scaling group. A lone instance has none.
 	Group            string
-	Kind             NodeKind
 	AutoScalingGroup string
+	// Managed is set when Group is an EKS managed node group.
+	Managed bool
 }
 
 // InstanceMembership returns what an instance's tags say, and false if they name no cluster.
 func InstanceMembership(instance resource.Instance) (Membership, bool) {
 	group, _ := instance.Tags.Lookup(resource.TagAutoScalingGroup)
 	m := membership(instance.Tags, group)
-	if instance.AutoMode() {
-		m.Kind = AutoMode
-	}
 	return m, m.Cluster != ""
 }
 
@@ -47,20 +33,13 @@ func GroupMembership(group resource.AutoScalingGroup) (Membership, bool) {
 }
 
 func membership(tags resource.Tags, autoScalingGroup string) Membership {
-	m := Membership{Cluster: clusterName(tags), Group: autoScalingGroup, Kind: SelfManaged, AutoScalingGroup: autoScalingGroup}
+	m := Membership{Cluster: clusterName(tags), Group: autoScalingGroup, AutoScalingGroup: autoScalingGroup}
 	// eksctl also tags the managed groups that it creates, so the order matters.
-	for _, marker := range []struct {
-		key  string
-		kind NodeKind
-	}{
-		{deployment.TagNodegroup, Managed},
-		{"eks:kubernetes-node-pool-name", AutoMode},
-		{"karpenter.sh/nodepool", Karpenter},
-		{"karpenter.sh/provisioner-name", Karpenter},
-		{"alpha.eksctl.io/nodegroup-name", Eksctl},
+	for _, key := range []string{
+		deployment.TagNodegroup, "eks:kubernetes-node-pool-name", "karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "alpha.eksctl.io/nodegroup-name",
 	} {
-		if name, ok := tags.Lookup(marker.key); ok {
-			m.Kind, m.Group = marker.kind, cmp.Or(name, m.Group)
+		if name, ok := tags.Lookup(key); ok {
+			m.Group, m.Managed = cmp.Or(name, m.Group), key == deployment.TagNodegroup
 			break
 		}
 	}

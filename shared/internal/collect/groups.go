@@ -60,7 +60,7 @@ func (p *Pass) activities(ctx context.Context, group, instanceID string) resourc
 }
 
 func (p *Pass) nodegroup(ctx context.Context, member cloud.Membership) resource.Source[resource.Nodegroup] {
-	if member.Kind != cloud.Managed || !p.onEKS() {
+	if !member.Managed || !p.onEKS() {
 		return resource.Source[resource.Nodegroup]{}
 	}
 	return optional(p.describeNodegroup(ctx, member.Group))

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	autoscalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/joinwatch/joinwatch/shared/internal/cloud"
@@ -71,21 +70,6 @@ func TestEmptyAndUnsupportedReplies(t *testing.T) {
 	instance.Tags, instance.InstanceID = nil, "i-0other"
 	if data := pass.userData(t.Context(), instance, true); data.Presence != resource.Unreadable {
 		t.Errorf("a terminated instance without a template: %+v", data)
-	}
-}
-
-type sharedVPC struct{ cloud.EC2 }
-
-func (sharedVPC) DescribeVpcs(context.Context, *ec2.DescribeVpcsInput, ...func(*ec2.Options)) (*ec2.DescribeVpcsOutput, error) {
-	return &ec2.DescribeVpcsOutput{Vpcs: []ec2types.Vpc{{OwnerId: aws.String("999988887777")}}}, nil
-}
-
-func TestASharedVPCProvesNoGatewayOrEndpointMissing(t *testing.T) {
-	r := newRig(t, "", 3*time.Minute)
-	r.Account.EC2 = sharedVPC{r.Account.EC2}
-	s := r.bundle().Snapshot
-	if s.NATGateways.Presence != resource.Partial || s.VPCEndpoints.Presence != resource.Partial {
-		t.Errorf("gateways %s, endpoints %s", s.NATGateways.Presence, s.VPCEndpoints.Presence)
 	}
 }
 

@@ -99,6 +99,15 @@ func TestSecurityGroupsProveNothingOnlyWhenOneInUseIsHidden(t *testing.T) {
 	}
 }
 
+func TestASharedVPCProvesNoGatewayOrEndpointMissing(t *testing.T) {
+	r := newRig(t, "", 3*time.Minute)
+	r.Account.EC2 = foreignVPC{EC2: r.Account.EC2, owner: "999988887777"}
+	s := r.bundle().Snapshot
+	if s.NATGateways.Presence != resource.Partial || s.VPCEndpoints.Presence != resource.Partial {
+		t.Errorf("gateways %s, endpoints %s", s.NATGateways.Presence, s.VPCEndpoints.Presence)
+	}
+}
+
 func TestEndpointsMayBeHiddenWhenTheOwnerIsUnknown(t *testing.T) {
 	r := newRig(t, "account: {denied: [ec2:DescribeVpcs]}", 3*time.Minute)
 	if got := r.bundle().Snapshot.VPCEndpoints.Presence; got != resource.Partial {

@@ -15,8 +15,8 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
-// surveyOf surveys the cluster of a scenario, some time after its start.
-func surveyOf(t *testing.T, patch string, after time.Duration) (*Cluster, fake.Calls, error) {
+// surveyOf surveys the cluster of a scenario, a minute past the deadline of its launches.
+func surveyOf(t *testing.T, patch string) (*Cluster, fake.Calls, error) {
 	t.Helper()
 	story, err := scenario.Load(fstest.MapFS{"scenario.yaml": {Data: []byte("description: test\n" + patch)}})
 	if err != nil {
@@ -26,7 +26,7 @@ func surveyOf(t *testing.T, patch string, after time.Duration) (*Cluster, fake.C
 	if err != nil {
 		t.Fatal(err)
 	}
-	clock := fake.NewClock(story.Start.Add(after))
+	clock := fake.NewClock(story.Start.Add(6 * time.Minute))
 	account := fake.New(story, clock.Now)
 	collector := collect.Collector{Account: account.Cloud(), Connect: account.Connect, Document: "logs", Now: clock.Now, Sleep: clock.Sleep}
 	cluster, err := Surveyor{
@@ -44,14 +44,14 @@ func tally(c *Cluster) map[Outcome]int {
 }
 
 func TestAHealthyClusterGetsNoCommand(t *testing.T) {
-	c, calls, err := surveyOf(t, "", 6*time.Minute)
+	c, calls, err := surveyOf(t, "")
 	if err != nil || !c.Healthy || len(c.Reports)+len(c.Unread) > 0 || calls.Total("ssm:") > 0 {
 		t.Errorf("got %+v after %v: %v", c, calls, err)
 	}
 }
 
 func TestTenSamplesSpeakForTheRest(t *testing.T) {
-	c, calls, err := surveyOf(t, "extends: cni-iam\nlaunches: {new: {count: 40}}", 6*time.Minute)
+	c, calls, err := surveyOf(t, "extends: cni-iam\nlaunches: {new: {count: 40}}")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,7 @@ func TestABlindSurveyBlamesOnlyWhatItProves(t *testing.T) {
 	c, _, err := surveyOf(t, `
 extends: cni-iam
 account: {denied: ["kubernetes:list nodes"]}
-launches: {old: {at: -2h, group: general, count: 30, boot: linux}}`, 6*time.Minute)
+launches: {old: {at: -2h, group: general, count: 30, boot: linux}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,13 +82,13 @@ launches: {old: {at: -2h, group: general, count: 30, boot: linux}}`, 6*time.Minu
 }
 
 func TestOnlyUnlistedInstancesFailASurvey(t *testing.T) {
-	if _, _, err := surveyOf(t, "account: {denied: [ec2:DescribeInstances]}", 6*time.Minute); err == nil {
+	if _, _, err := surveyOf(t, "account: {denied: [ec2:DescribeInstances]}"); err == nil {
 		t.Error("a survey without instances succeeded")
 	}
 	for action, source := range map[string]string{
 		"autoscaling:DescribeAutoScalingGroups": "Auto Scaling groups", "eks:ListAddons": "add-ons", "kubernetes:list pods": "network pods",
 	} {
-		c, _, err := surveyOf(t, `account: {denied: ["`+action+`"]}`, 6*time.Minute)
+		c, _, err := surveyOf(t, `account: {denied: ["`+action+`"]}`)
 		if _, call, _ := strings.Cut(action, ":"); err != nil || len(c.Unread) != 1 || c.Unread[0].Source != source || !strings.Contains(c.Unread[0].Reason, call) {
 			t.Errorf("%s: got %+v, %v", action, c, err)
 		}
