@@ -78,6 +78,7 @@ const (
 	allOut     = `{RuleNumber: 900, Egress: true, Protocol: "-1", RuleAction: allow, CidrBlock: 0.0.0.0/0}`
 	httpsIn    = `{RuleNumber: 10, Protocol: "6", RuleAction: allow, CidrBlock: 0.0.0.0/0, PortRange: {From: 443, To: 443}}`
 	viaNAT     = `{DestinationCidrBlock: 0.0.0.0/0, NatGatewayId: nat-0main}`
+	deadNAT    = `{DestinationCidrBlock: 0.0.0.0/0, NatGatewayId: nat-x, State: blackhole}`
 	publicOnly = `cluster: {resourcesVpcConfig: {endpointPrivateAccess: false, publicAccessCidrs: [203.0.113.0/24]}}`
 	otherVPC   = `cluster: {resourcesVpcConfig: {vpcId: vpc-far, endpointPublicAccess: false}}
 controlPlaneInterfaces: [{VpcId: vpc-far, SubnetId: subnet-far, PrivateIpAddress: 10.9.0.10, Groups: [{GroupId: sg-far}]}]`
@@ -104,7 +105,7 @@ var pathTests = []struct {
 	blocker Step
 }{
 	{"no default route", EC2, []string{routes("")}, Blocked, DefaultRoute},
-	{"blackhole", EC2, []string{routes(`{DestinationCidrBlock: 0.0.0.0/0, NatGatewayId: nat-x, State: blackhole}`)}, Blocked, Route},
+	{"blackhole", EC2, []string{routes(deadNAT)}, Blocked, Route},
 	{"transit gateway", EC2, []string{routes(`{DestinationCidrBlock: 0.0.0.0/0, TransitGatewayId: tgw-1}`)}, Unknown, ""},
 	{"firewall endpoint", EC2, []string{routes(`{DestinationCidrBlock: 0.0.0.0/0, GatewayId: vpce-fw}`)}, Unknown, ""},
 	{"only a peering route", EC2, []string{routes(`{DestinationCidrBlock: 10.8.0.0/16, VpcPeeringConnectionId: pcx-1}`)}, Unknown, ""},
@@ -114,7 +115,18 @@ var pathTests = []struct {
 	{"public address", EC2, []string{routes(`{DestinationCidrBlock: 0.0.0.0/0, GatewayId: igw-1}`), `instance: {PublicIpAddress: 192.0.2.1}`}, Open, ""},
 	{"NAT in a private subnet", EC2, []string{`natGateways: [{NatGatewayId: nat-0main, SubnetId: subnet-0privateb, State: available}]`}, Blocked, NAT},
 	{"NAT failed", EC2, []string{`natGateways: [{NatGatewayId: nat-0main, SubnetId: subnet-0public, State: failed}]`}, Blocked, NAT},
-	{"NAT with no subnet", EC2, []string{`natGateways: [{NatGatewayId: nat-0main, State: available}]`}, Unknown, ""},
+	{"regional NAT, which has no subnet", EC2, []string{`natGateways: [{NatGatewayId: nat-0main, State: available}]`}, Unknown, ""},
+
+	{"NAT being deleted", EC2, []string{`natGateways: [{NatGatewayId: nat-0main, SubnetId: subnet-0public, State: deleting}]`}, Unknown, ""},
+	{"halves beside a dead default route", EC2, []string{routes(deadNAT + `, {DestinationCidrBlock: 0.0.0.0/1, NatGatewayId: nat-0main}`)}, Unknown, ""},
+	{"prefix list beside an internet gateway", EC2, []string{routes(`{DestinationCidrBlock: 0.0.0.0/0, GatewayId: igw-1}, {DestinationPrefixListId: pl-1, TransitGatewayId: tgw-1}`)}, Unknown, ""},
+	{"a company's routes beside a dead default route", EC2, []string{routes(deadNAT + `, {DestinationCidrBlock: 10.8.0.0/16, TransitGatewayId: tgw-1},
+    {DestinationCidrBlock: 129.224.0.0/17, TransitGatewayId: tgw-1}, {DestinationPrefixListId: pl-s3, GatewayId: vpce-s3}`)}, Blocked, Route},
+	{"a CIDR outranks a prefix list", EC2, []string{routes(`{DestinationPrefixListId: pl-1, NatGatewayId: nat-x, State: blackhole}, ` + viaNAT), `prefixLists: [{PrefixListId: pl-1, Cidrs: [0.0.0.0/0]}]`}, Open, ""},
+	{"a static route outranks a propagated one", EC2, []string{routes(`{DestinationCidrBlock: 0.0.0.0/0, GatewayId: vgw-1, State: blackhole}, ` + viaNAT)}, Open, ""},
+	{"former associations", EC2, []string{strings.Replace(routes(viaNAT), "routeTables:", `routeTables:
+  - {RouteTableId: rtb-old, VpcId: vpc-0main, Associations: [{SubnetId: subnet-0privatea, AssociationState: {State: disassociated}}]}`, 1) + `
+  - {RouteTableId: rtb-old-main, VpcId: vpc-0main, Associations: [{Main: true, AssociationState: {State: failed}}]}`}, Open, ""},
 
 	{"ACL drops replies", EC2, []string{acl("subnet-0privatea", allOut, httpsIn)}, Blocked, ACL},
 	{"ACL of the NAT's subnet", EC2, []string{acl("subnet-0public", allOut, httpsIn)}, Blocked, ACL},
@@ -125,6 +137,8 @@ var pathTests = []struct {
 
 	{"group not admitted", APIServer, []string{clusterAdmits(`{IpProtocol: "-1", UserIdGroupPairs: [{GroupId: sg-0cluster}]}`)}, Blocked, Ingress},
 	{"admitted on another port", APIServer, []string{clusterAdmits(`{IpProtocol: tcp, FromPort: 80, ToPort: 80, UserIdGroupPairs: [{GroupId: sg-node}]}`)}, Blocked, Ingress},
+	{"admitted by protocol number", APIServer, []string{clusterAdmits(`{IpProtocol: "6", FromPort: 443, ToPort: 443, UserIdGroupPairs: [{GroupId: sg-node}]}`)}, Open, ""},
+	{"all protocols, whatever the ports", APIServer, []string{clusterAdmits(`{IpProtocol: "-1", FromPort: -1, ToPort: -1, UserIdGroupPairs: [{GroupId: sg-node}]}`)}, Open, ""},
 	{"admitted by CIDR", APIServer, []string{clusterAdmits(`{IpProtocol: tcp, FromPort: 443, ToPort: 443, IpRanges: [{CidrIp: 10.0.0.0/16}]}`)}, Open, ""},
 	{"admitted by prefix list", APIServer, []string{clusterAdmits(`{IpProtocol: "-1", PrefixListIds: [{PrefixListId: pl-1}]}`), `prefixLists: [{PrefixListId: pl-1, Cidrs: [10.0.1.0/24]}]`}, Open, ""},
 	{"prefix list not read", APIServer, []string{clusterAdmits(`{IpProtocol: "-1", PrefixListIds: [{PrefixListId: pl-1}]}`)}, Unknown, ""},
@@ -149,6 +163,10 @@ var pathTests = []struct {
 	{"conditional policy", EC2, []string{ec2Endpoint(working + `, PolicyDocument: '{"Statement":[{"Effect":"Allow","Principal":"*","Action":"*","Resource":"*","Condition":{"Bool":{"aws:SecureTransport":true}}}]}'`)}, Unknown, ""},
 	{"S3 gateway", S3, []string{routes(""), s3Gateway("rtb-private", "prod-*-starport-layer-bucket")}, Open, ""},
 	{"S3 gateway for other buckets", S3, []string{routes(viaNAT), s3Gateway("rtb-private", "reports")}, Blocked, Endpoint},
+	{"S3 gateway that denies some keys", S3, []string{strings.Replace(s3Gateway("rtb-0private", "*"), `{"Statement":{"Effect":"Allow","Principal":"*","Action":"s3:Get*","Resource":"arn:aws:s3:::*/*"}}`,
+		`{"Statement":[{"Effect":"Allow","Principal":"*","Action":"*","Resource":"*"},{"Effect":"Deny","Principal":"*","Action":"*","Resource":"arn:aws:s3:::*/secret/*"}]}`, 1)}, Unknown, ""},
+	{"S3 gateway beside an interface that works", S3, []string{strings.TrimSuffix(s3Gateway("rtb-0private", "reports"), "]") + `,
+  ` + strings.Replace(strings.TrimPrefix(ec2Endpoint(working), "vpcEndpoints: ["), ".ec2", ".s3", 1)}, Unknown, ""},
 	{"S3 gateway on another table", S3, []string{routes(""), s3Gateway("rtb-public", "*")}, Blocked, Endpoint},
 
 	{"S3 interface for callers from outside", S3, []string{`vpcEndpoints:

@@ -17,6 +17,9 @@ func (n Network) routeTable(h host) (resource.RouteTable, bool) {
 	var main resource.RouteTable
 	for _, table := range n.RouteTables.Value {
 		for _, association := range table.Associations {
+			if state := association.AssociationState.State; state == "disassociated" || state == "failed" {
+				continue
+			}
 			if association.SubnetID == h.subnet {
 				return table, true
 			}
@@ -33,11 +36,24 @@ func (n Network) longestMatch(table resource.RouteTable, to host) (resource.Rout
 	var match resource.Route
 	longest := -1
 	for _, route := range table.Routes {
-		if block, covered := n.routeBlock(route, to); covered == all && block.Bits() > longest {
+		block, covered := n.routeBlock(route, to)
+		if covered == all && cmp.Or(block.Bits()-longest, priority(route)-priority(match)) > 0 {
 			match, longest = route, block.Bits()
 		}
 	}
 	return match, longest >= 0
+}
+
+// priority decides between routes of one length: a static CIDR, then a prefix list, then what a
+// virtual private gateway propagates.
+func priority(route resource.Route) int {
+	switch {
+	case strings.HasPrefix(route.GatewayID, "vgw-"):
+		return 0
+	case route.DestinationPrefixListID != "":
+		return 1
+	}
+	return 2
 }
 
 func (n Network) routeBlock(route resource.Route, to host) (netip.Prefix, coverage) {
@@ -119,6 +135,34 @@ func (n Network) mayLeadTo(table resource.RouteTable, to host) bool {
 // publicly follows a connection to the internet. It also returns the addresses that the other
 // end sees it come from, when they are known.
 func (n Network) publicly(from host, f flow) ([]Hop, []string) {
+	hops, seenAs := n.byDefaultRoute(from, f)
+	table, _ := n.routeTable(from)
+	usual, _ := n.longestMatch(table, internet(from.ipv6))
+	// A narrow public block is a company's own. A prefix list or a half of the internet may hold AWS.
+	const widestOwnBlock = 8
+	i := slices.IndexFunc(table.Routes, func(route resource.Route) bool {
+		block, _ := n.routeBlock(route, internet(from.ipv6))
+		return (route.DestinationPrefixListID != "" || block.Bits() < widestOwnBlock) &&
+			n.takesPartOfInternet(route, from.ipv6) && nextHop(route) != nextHop(usual)
+	})
+	switch {
+	case i < 0:
+		return hops, seenAs
+	case worst(hops) != Blocked || slices.ContainsFunc(hops, func(h Hop) bool { return h.Name == Egress && h.Outcome == Blocked }):
+		return hops, nil
+	}
+	id := table.RouteTableID
+	return doubt(newHop(Route, Unknown, id, n.RouteTables.Origin, "%s sends some public addresses through %s", id, nextHop(table.Routes[i])), hops), nil
+}
+
+// takesPartOfInternet reports whether a working route may carry the traffic to a public address
+// that is not known.
+func (n Network) takesPartOfInternet(route resource.Route, ipv6 bool) bool {
+	_, covered := n.routeBlock(route, internet(ipv6))
+	return covered == some && !isBlackhole(route) && (isOpaque(route) || route.NATGatewayID != "" || isInternetGateway(route))
+}
+
+func (n Network) byDefaultRoute(from host, f flow) ([]Hop, []string) {
 	to := internet(from.ipv6)
 	route, hop := n.defaultRoute(from)
 	hops := []Hop{hop, n.securityGroups(from, outbound, to, f), n.subnetBorder(from, outbound, to, f)}
@@ -157,10 +201,7 @@ func (n Network) defaultRoute(from host) (resource.Route, Hop) {
 		return route, newHop(DefaultRoute, Open, id, origin, "%s sends internet traffic to %s", id, nextHop(route))
 	}
 	// Shared VPC endpoints and proxies are reached by narrower routes.
-	if i := slices.IndexFunc(table.Routes, func(r resource.Route) bool {
-		_, covered := n.routeBlock(r, to)
-		return isOpaque(r) || covered == some && (r.NATGatewayID != "" || isInternetGateway(r))
-	}); i >= 0 {
+	if i := slices.IndexFunc(table.Routes, func(r resource.Route) bool { return isOpaque(r) || n.takesPartOfInternet(r, from.ipv6) }); i >= 0 {
 		return route, newHop(DefaultRoute, Unknown, id, origin, "%s has no default route, but a narrower one through %s", id, nextHop(table.Routes[i]))
 	}
 	return route, newHop(DefaultRoute, Blocked, id, origin, "%s, the route table of %s, has no default route", id, from.subnet)
@@ -176,8 +217,8 @@ func (n Network) throughNAT(from host, id string, f flow) ([]Hop, []string) {
 	switch {
 	case !found:
 		return []Hop{unread(NAT, id+" was")}, nil
-	case gateway.State == "pending":
-		return []Hop{newHop(NAT, Unknown, id, origin, "%s is still being created", id)}, nil
+	case gateway.State == "pending", gateway.State == "deleting": // one that is being deleted may still carry traffic
+		return []Hop{newHop(NAT, Unknown, id, origin, "%s is in state %s", id, gateway.State)}, nil
 	case gateway.State != "available":
 		return []Hop{newHop(NAT, Blocked, id, origin, "%s is in state %s", id, gateway.State)}, nil
 	}

@@ -1,7 +1,6 @@
 package netpath
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -41,20 +40,25 @@ func (n Network) toService(s service) (string, []Hop) {
 	}
 	endpoints := n.endpointsOf(s.name)
 	table, routed := n.routeTable(node)
+	// Beside a gateway, S3's private DNS may be for all queries or, by default, for those from outside the VPC.
+	named := slices.IndexFunc(endpoints, func(e resource.VPCEndpoint) bool { return e.PrivateDNSEnabled })
 	for _, e := range endpoints {
-		if slices.Contains(e.RouteTableIDs, table.RouteTableID) {
-			to := internet(false) // a gateway endpoint keeps the service's public addresses
-			to.name = e.VPCEndpointID
-			return e.VPCEndpointID, []Hop{lookup, n.securityGroups(node, outbound, to, https), n.subnetBorder(node, outbound, to, https), n.endpointPolicy(e, s)}
+		if !slices.Contains(e.RouteTableIDs, table.RouteTableID) {
+			continue
 		}
+		hops := n.throughGateway(e, s)
+		if named >= 0 && worst(hops) == Blocked && worst(n.throughInterface(endpoints[named], s)) != Blocked {
+			id := endpoints[named].VPCEndpointID
+			hops = doubt(newHop(Endpoint, Unknown, id, n.VPCEndpoints.Origin, "the name may resolve to %s", id), hops)
+		}
+		return e.VPCEndpointID, append([]Hop{lookup}, hops...)
 	}
-	if i := slices.IndexFunc(endpoints, func(e resource.VPCEndpoint) bool { return e.PrivateDNSEnabled }); i >= 0 && routed {
-		private := n.throughInterface(endpoints[i], s)
-		// Beside a gateway, S3's private DNS is by default only for queries from outside the VPC.
+	if named >= 0 && routed {
+		private := n.throughInterface(endpoints[named], s)
 		if slices.ContainsFunc(endpoints, func(e resource.VPCEndpoint) bool { return e.Type == "Gateway" }) {
 			private = best(private, public)
 		}
-		return endpoints[i].VPCEndpointID, byName(lookup, names, private, public)
+		return endpoints[named].VPCEndpointID, byName(lookup, names, private, public)
 	}
 	if worst(public) != Blocked {
 		return "", append([]Hop{lookup}, public...)
@@ -106,6 +110,12 @@ func (n Network) bypassed(e resource.VPCEndpoint, table resource.RouteTable, nam
 	return hop
 }
 
+func (n Network) throughGateway(e resource.VPCEndpoint, s service) []Hop {
+	node, to := n.node(false), internet(false) // a gateway endpoint keeps the service's public addresses
+	to.name = e.VPCEndpointID
+	return []Hop{n.securityGroups(node, outbound, to, https), n.subnetBorder(node, outbound, to, https), n.endpointPolicy(e, s)}
+}
+
 func (n Network) throughInterface(e resource.VPCEndpoint, s service) []Hop {
 	id := e.VPCEndpointID
 	switch state := strings.ToLower(e.State); {
@@ -123,54 +133,4 @@ func (n Network) throughInterface(e resource.VPCEndpoint, s service) []Hop {
 	}
 	hops := anyOf(hosts, func(to host) []Hop { return n.privately(n.node(false), to, https) })
 	return append(hops, n.endpointPolicy(e, s))
-}
-
-// endpointPolicy decides only the plain cases; conditions and named principals leave it Unknown.
-func (n Network) endpointPolicy(e resource.VPCEndpoint, s service) Hop {
-	id, origin := e.VPCEndpointID, n.VPCEndpoints.Origin
-	if e.PolicyDocument == "" {
-		return newHop(Endpoint, Open, id, origin, "%s has the default policy", id)
-	}
-	policy, err := resource.ParsePolicy([]byte(e.PolicyDocument))
-	if err != nil {
-		return newHop(Endpoint, Unknown, id, origin, "the policy of %s does not parse", id)
-	}
-	allowed, denied := none, none
-	for _, statement := range policy.Statement {
-		if statement.Effect == "Allow" {
-			allowed = max(allowed, n.applies(statement, s))
-		} else {
-			denied = max(denied, n.applies(statement, s))
-		}
-	}
-	switch {
-	case allowed == none || denied == all:
-		return newHop(Endpoint, Blocked, id, origin, "the policy of %s does not allow %s", id, s.action)
-	case allowed == some || denied == some:
-		return newHop(Endpoint, Unknown, id, origin, "the policy of %s allows %s only for some requests", id, s.action)
-	}
-	return newHop(Endpoint, Open, id, origin, "the policy of %s allows %s", id, s.action)
-}
-
-func (n Network) applies(statement resource.Statement, s service) coverage {
-	if !statement.Covers(s.action) {
-		return none
-	}
-	resources := some
-	switch {
-	case slices.Contains(statement.Resource, "*"):
-		resources = all
-	case s == services[S3] && len(statement.Resource) > 0 && n.region != "":
-		resources = none
-		for _, arn := range statement.Resource {
-			bucket, _, _ := strings.Cut(arn[strings.LastIndex(arn, ":")+1:], "/")
-			if matched, err := path.Match(bucket, "prod-"+n.region+"-starport-layer-bucket"); matched && err == nil {
-				resources = all
-			}
-		}
-	}
-	if len(statement.Condition) > 0 || !slices.Contains(statement.Principal.AWS, "*") {
-		return min(resources, some)
-	}
-	return resources
 }
