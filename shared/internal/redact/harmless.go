@@ -42,14 +42,16 @@ func harmless(name, value string) bool {
 
 // aboutASecret reports whether a variable says where a secret is or how it is used, and so does not hold it.
 func aboutASecret(name, value string) bool {
-	variable, _, _ := strings.Cut(name, "=")
+	variable := name[:strings.IndexAny(name, `=:"\`)]
 	switch variable[strings.LastIndexByte(variable, '_')+1:] {
 	case "FILE", "PATH", "DIR", "URL", "URI", "ENDPOINT", "NAME", "NAMESPACE", "ID", "ARN", "REGION", "TYPE", "TTL", "SECONDS", "LENGTH":
 		return true
 	default:
-		return harmless(name, value)
+		return harmless(name, value) || strings.HasSuffix(name, ": ") && startsError(value)
 	}
 }
+
+func isErrorWord(_, value string) bool { return errorWord().MatchString(value) }
 
 func startsError(word string) bool {
 	switch strings.ToLower(strings.TrimRight(word, ":,")) {

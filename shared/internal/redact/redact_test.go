@@ -78,6 +78,29 @@ var secrets = []struct{ before, secret, after string }{
 	{"using ", "AI" + "za" + strings.Repeat("tests", 7), ""},
 	{"using ", "sk" + "_live_testtesttesttest", ""},
 	{"using ", "h" + "f_" + strings.Repeat("test", 9), ""},
+	{"+ export GITHUB_PAT=", "0f1e2d3c", ""},
+	{"DB_PW=", "swordfish", ""},
+	{"DBPASS=", "swordfish", ""},
+	{`$pass = "`, "sword fish", `"`},
+	{"integration_key: ", "0f1e2d3c", ""},
+	{"DEPLOY_KEY=", "0f1e2d3c", ""},
+	{"  SECRET_KEY_BASE:  ", "0f1e2d3c", ""},
+	{`"API_TOKEN_PROD": "`, "0f1e2d3c", `",`},
+	{`{"Key":"db_password","Value":"`, "swordfish", `"}`},
+	{`{\\\"password\\\":\\\"`, "swordfish", `\\\"}`},
+	{`"X-Amz-Security-Token":["`, "0f1e2d3c", `"]`},
+	{"map[X-Api-Key:[", "0f1e2d3c", "]]"},
+	{"_auth=", "a2ltOnN3b3JkZmlzaA==", ""},
+	{"+ crictl pull --auth ", "a2ltOnN3b3JkZmlzaA==", " app"},
+	{"machine git.internal login kim password ", "swordfish", ""},
+	{"GET https://maps.internal/v1?key=", "0f1e2d3c4b5a0f1e", "&q=1"},
+	{"POST https://events.pagerduty.com/integration/", "0f1e2d3c4b5a", "/enqueue"},
+	{"+ amazon-ssm-agent -register -code ", "0f1e/2d3c", " -id a"},
+	{"+ nessuscli agent link --key=", "0f1e2d3c", " --cloud"},
+	{"+ useradd -m -p ", "$6$0f1e", " kim"},
+	{"using ", "gl" + "rt-testtesttesttesttest", ""},
+	{"using ", "sk" + "-proj-testtesttesttesttest", ""},
+	{"using ", "ya" + "29.testtesttesttesttest", ""},
 	{"cloud-init[9]: ", strings.Repeat("MIIEvQ+/", 8), ""},
 }
 
@@ -106,6 +129,9 @@ func TestTextKeepsWhatRulesRead(t *testing.T) {
 		"AWS_CONTAINER_CREDENTIALS_FULL_URI=http://169.254.170.23/v1/credentials",
 		`FLAG: --authentication-token-webhook="true" --image-credential-provider-config="/etc/eks/image-credential-provider/config.json"`,
 		`FLAG: --token=""`,
+		"failed to auth: UnrecognizedClientException",
+		"cannot read AWS_SECRET_ACCESS_KEY_FILE: /etc/keys/a, nor AWS_SESSION_TOKEN_2: not set",
+		`taints [{"key":"node.kubernetes.io/not-ready","value":"true"}] CNI_PATH=/opt/cni/bin`,
 		"automountServiceAccountToken: false",
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=token.txt TOKEN_TTL=21600 SECRET_NAME=regcred PWD=/home/kim",
 		"&EnvVar{Name:AWS_VPC_K8S_CNI_LOGLEVEL,Value:DEBUG,ValueFrom:nil,}",
@@ -182,6 +208,17 @@ func TestValueKnowsASecretWordInTheMiddleOfAName(t *testing.T) {
 	for name, want := range map[string]string{"API_TOKEN_PROD": Mask, "SECRET_KEY_BASE": Mask, "SECRET_NAME": "a1b2", "WARM_IP_TARGET": "a1b2"} {
 		if got := Value(name, "a1b2"); got != want {
 			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+func TestEveryPatternHasABitAndCompiles(t *testing.T) {
+	if len(patterns) > 64 {
+		t.Errorf("there are %d patterns, and hinted has bits for 64", len(patterns))
+	}
+	for _, p := range patterns {
+		if groups := p.expression().NumSubexp(); p.spare != nil && groups < 2 {
+			t.Errorf("%s can spare a value, and so must capture its name first", p.expression())
 		}
 	}
 }
