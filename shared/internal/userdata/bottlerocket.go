@@ -1,7 +1,6 @@
 package userdata
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,9 +16,7 @@ type table = map[string]any
 
 func (p *parser) bottlerocket(data []byte) {
 	p.uses(resource.BootstrapBottlerocket)
-	// The parser takes two kilobytes of stack for each level of nesting.
-	const maxBrackets = 4096
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
+	if mayNestDeeply(string(data), "[{.") {
 		p.result.Indirect = true
 		return
 	}

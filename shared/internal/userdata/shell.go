@@ -37,6 +37,10 @@ func (p *parser) script(text string, sh *shell) {
 		return
 	}
 	defer p.leave()
+	if mayNestDeeply(text, "({") {
+		p.result.Indirect = true
+		return
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil || otherShebang().MatchString(text) {
 		p.result.Indirect = true

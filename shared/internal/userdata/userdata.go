@@ -4,6 +4,11 @@
 // User data often holds secrets. A value is kept only if it has the shape of
 // the setting it is given for, and parser errors, which quote their input, are
 // reduced to a line number.
+//
+// Libraries parse the shell, MIME, YAML and TOML; this package only follows what
+// they find. A shell interpreter would not serve, since it has no value for
+// "known only on the node". PowerShell is matched by patterns, for one call's
+// arguments.
 package userdata
 
 import (
@@ -12,6 +17,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/lazy"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -73,6 +79,17 @@ func (p *parser) enter(size int) bool {
 }
 
 func (p *parser) leave() { p.depth-- }
+
+// mayNestDeeply guards the TOML and shell parsers, which take up to two kilobytes of stack for each
+// of the characters that open a level.
+func mayNestDeeply(text, openers string) bool {
+	const most = 4096
+	count := 0
+	for _, opener := range openers {
+		count += strings.Count(text, string(opener))
+	}
+	return count > most
+}
 
 var (
 	mimeHeader     = lazy.Regexp(`(?i)\A\s*(?:[\w-]+:.*\n\s*)*content-type:\s*multipart/`)

@@ -80,6 +80,14 @@ var parseCases = []struct {
 		"TOML nested without end", "[settings]\na = " + strings.Repeat("[", 5000),
 		resource.UserData{Format: resource.FormatTOML, Bootstraps: by(resource.BootstrapBottlerocket), Indirect: true},
 	},
+	{
+		"TOML dotted without end", "[settings]\n" + strings.Repeat("a.", 5000) + "a = 1",
+		resource.UserData{Format: resource.FormatTOML, Bootstraps: by(resource.BootstrapBottlerocket), Indirect: true},
+	},
+	{
+		"a script nested without end", "#!/bin/sh\n: $((" + strings.Repeat("(", 5000) + "1" + strings.Repeat(")", 5002),
+		resource.UserData{Format: resource.FormatShell, Indirect: true},
+	},
 	{"NodeConfig under another type is skipped", mimeDocument("text/plain", fullConfig), resource.UserData{Format: resource.FormatMIME}},
 	{
 		"NodeConfig outranks the stub's arguments",
