@@ -1,8 +1,11 @@
 package bundle_test
 
 import (
+	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -60,6 +63,23 @@ func archiveOf(t testing.TB, b *bundle.Bundle) *bytes.Buffer {
 	return &archive
 }
 
+func readArchive(t *testing.T, packed io.Reader) (*bundle.Bundle, error) {
+	t.Helper()
+	unpacked, err := gzip.NewReader(packed)
+	check(t, err)
+	var members bundle.Members
+	for archive := tar.NewReader(unpacked); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return members.Decode(".")
+		}
+		check(t, err)
+		if err := members.Add(header.Name, archive); err != nil {
+			return nil, err
+		}
+	}
+}
+
 func TestVersion1StaysReadable(t *testing.T) {
 	got, err := bundle.ReadFolder(os.DirFS("testdata/v1"))
 	check(t, err)
@@ -77,7 +97,7 @@ func TestEverySourceSurvivesBothForms(t *testing.T) {
 		want.Logs = append(want.Logs, bundle.Log{Name: name, Source: resource.Found("text of " + name + "\xff")})
 	}
 
-	got, err := bundle.ReadArchive(archiveOf(t, want))
+	got, err := readArchive(t, archiveOf(t, want))
 	check(t, err)
 	same(t, got, want)
 
@@ -135,6 +155,17 @@ func TestAManifestCannotPointOutOfItsFolder(t *testing.T) {
 	}
 }
 
+func TestAPipeIsNotOpened(t *testing.T) {
+	got, err := bundle.ReadFolder(fstest.MapFS{
+		bundle.ManifestName: {Data: []byte(`{"formatVersion": 1, "logs": [{"name": "a", "presence": "present", "file": "a"}]}`)},
+		"a":                 {Mode: fs.ModeNamedPipe},
+	})
+	check(t, err)
+	same(t, &bundle.Bundle{Logs: got.Logs}, &bundle.Bundle{Logs: []bundle.Log{{
+		Name: "a", Source: resource.Failed[string]("the bundle's copy is damaged: a is not a file", "Fetch or collect the bundle again."),
+	}}})
+}
+
 func TestBadManifests(t *testing.T) {
 	for manifest, want := range map[string]string{
 		`{"formatVersion": 2, "sources": "changed"}`: "newer joinwatch (format 2, and this one reads up to 1): upgrade",
@@ -150,7 +181,7 @@ func TestBadManifests(t *testing.T) {
 
 func TestAnOversizedBundleIsRefused(t *testing.T) {
 	b := &bundle.Bundle{Logs: []bundle.Log{{Name: "a", Source: resource.Found(strings.Repeat("x", 33<<20))}}}
-	if _, err := bundle.ReadArchive(archiveOf(t, b)); !errors.Is(err, bundle.ErrTooLarge) {
+	if _, err := readArchive(t, archiveOf(t, b)); err == nil || !strings.Contains(err.Error(), "32 MB") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -160,14 +191,13 @@ func FuzzDecode(f *testing.F) {
 	check(f, err)
 	f.Add(manifest, []byte(`{"Reservations": [{"Instances": [{}]}], "cluster": {}, "items": []}`))
 	f.Fuzz(func(t *testing.T, manifest, others []byte) {
-		b, err := bundle.Decode(func(name string) ([]byte, error) {
-			if name == bundle.ManifestName {
-				return manifest, nil
-			}
-			return others, nil
-		})
+		folder := fstest.MapFS{bundle.ManifestName: {Data: manifest}}
+		for _, source := range bundle.Sources(&resource.Snapshot{}) {
+			folder[source.File()] = &fstest.MapFile{Data: others}
+		}
+		b, err := bundle.ReadFolder(folder)
 		if err == nil {
-			_, err := bundle.ReadArchive(archiveOf(t, b))
+			_, err := readArchive(t, archiveOf(t, b))
 			check(t, err)
 		}
 	})

@@ -17,9 +17,6 @@ const ManifestName = "joinwatch-bundle.json"
 // field does not change it, because readers skip what they do not know.
 const formatVersion = 1
 
-// ErrNewerFormat marks a bundle that only a later joinwatch can read.
-var ErrNewerFormat = errors.New("written by a newer joinwatch")
-
 type manifest struct {
 	FormatVersion int              `json:"formatVersion"`
 	Subject       resource.Subject `json:"subject"`
@@ -71,8 +68,8 @@ func parseManifest(data []byte) (manifest, error) {
 	case header.FormatVersion < 1:
 		return manifest{}, errors.New("formatVersion is missing")
 	case header.FormatVersion > formatVersion:
-		return manifest{}, fmt.Errorf("%w (format %d, and this one reads up to %d): upgrade joinwatch",
-			ErrNewerFormat, header.FormatVersion, formatVersion)
+		return manifest{}, fmt.Errorf("written by a newer joinwatch (format %d, and this one reads up to %d): upgrade joinwatch",
+			header.FormatVersion, formatVersion)
 	}
 	var parsed manifest
 	err := json.Unmarshal(data, &parsed)

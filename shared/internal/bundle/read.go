@@ -1,8 +1,6 @@
 package bundle
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -11,18 +9,17 @@ import (
 	"slices"
 )
 
-// MaxSize bounds the content of a bundle, which is held in memory. Collectors write a few megabytes.
-const MaxSize = 32 << 20
+// maxSize bounds the content of a bundle, which is held in memory. Collectors write a few megabytes.
+const maxSize = 32 << 20
 
-// ErrTooLarge marks a bundle whose content passes MaxSize.
-var ErrTooLarge = fmt.Errorf("larger than the %d MB that a bundle may hold", MaxSize>>20)
+var errTooLarge = fmt.Errorf("larger than the %d MB that a bundle may hold", maxSize>>20)
 
-// maxMembers bounds an archive of empty files, which MaxSize does not.
+// maxMembers bounds an archive of empty files, which maxSize does not.
 const maxMembers = 10_000
 
-// Decode reads a bundle through a function that returns the file at a path of the manifest. A source
+// decode reads a bundle through a function that returns the file at a path of the manifest. A source
 // whose file is lost or damaged becomes unreadable; only a bad manifest is an error.
-func Decode(readFile func(name string) ([]byte, error)) (*Bundle, error) {
+func decode(readFile func(name string) ([]byte, error)) (*Bundle, error) {
 	data, err := readFile(ManifestName)
 	if err != nil {
 		return nil, fmt.Errorf("not a joinwatch bundle: %w", err)
@@ -33,8 +30,8 @@ func Decode(readFile func(name string) ([]byte, error)) (*Bundle, error) {
 	}
 	size := 0
 	content := func(listed entry) ([]byte, error) {
-		if size > MaxSize {
-			return nil, ErrTooLarge
+		if size > maxSize {
+			return nil, errTooLarge
 		}
 		data, err := readFile(listed.File)
 		size += len(data)
@@ -50,8 +47,8 @@ func Decode(readFile func(name string) ([]byte, error)) (*Bundle, error) {
 	for _, listed := range contents.Logs {
 		decoded.Logs = append(decoded.Logs, decodeLog(listed, content))
 	}
-	if size > MaxSize {
-		return nil, ErrTooLarge
+	if size > maxSize {
+		return nil, errTooLarge
 	}
 	return decoded, nil
 }
@@ -86,36 +83,17 @@ func decodeLog(listed entry, content func(entry) ([]byte, error)) Log {
 
 // ReadFolder reads what WriteFolder wrote.
 func ReadFolder(folder fs.FS) (*Bundle, error) {
-	return Decode(func(name string) ([]byte, error) {
+	return decode(func(name string) ([]byte, error) {
+		if info, err := fs.Stat(folder, name); err == nil && !info.Mode().IsRegular() { // a pipe would never open
+			return nil, fmt.Errorf("%s is not a file", name)
+		}
 		f, err := folder.Open(name)
 		if err != nil {
 			return nil, err
 		}
-		data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+		data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
 		return data, errors.Join(err, f.Close())
 	})
-}
-
-// ReadArchive reads what WriteArchive wrote.
-func ReadArchive(r io.Reader) (*Bundle, error) {
-	unpacked, err := gzip.NewReader(r)
-	if err != nil {
-		return nil, fmt.Errorf("not a joinwatch bundle: %w", err)
-	}
-	archive := tar.NewReader(unpacked)
-	var members Members
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return members.Decode(".")
-		}
-		if err == nil {
-			err = members.Add(header.Name, archive)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read bundle: %w", err)
-		}
-	}
 }
 
 // Members gathers the files of an archive, which can be read only in order.
@@ -126,12 +104,12 @@ type Members struct {
 
 // Add reads one member into memory.
 func (m *Members) Add(name string, content io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(content, int64(MaxSize-m.size+1)))
+	data, err := io.ReadAll(io.LimitReader(content, int64(maxSize-m.size+1)))
 	if err != nil {
 		return err
 	}
-	if m.size+len(data) > MaxSize || len(m.files) >= maxMembers {
-		return ErrTooLarge
+	if m.size+len(data) > maxSize || len(m.files) >= maxMembers {
+		return errTooLarge
 	}
 	if m.files == nil {
 		m.files = map[string][]byte{}
@@ -143,7 +121,7 @@ func (m *Members) Add(name string, content io.Reader) error {
 
 // Decode reads the bundle whose manifest is in the given folder of the archive.
 func (m *Members) Decode(folder string) (*Bundle, error) {
-	return Decode(func(name string) ([]byte, error) {
+	return decode(func(name string) ([]byte, error) {
 		data, ok := m.files[path.Join(folder, name)]
 		if !ok {
 			return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)

@@ -150,12 +150,15 @@ type archiveMembers struct {
 	before   gathered
 	manifest string
 	stored   bundle.Members
-	size     int64 // of those stored
+	size     int64    // of those stored
+	relevant []string // the names of the members that could be evidence
 }
 
 // speculation is how much of an archive is held in case a bundle's manifest comes later, as it
 // does when a person packs the folder.
 const speculation = 4 << 20
+
+var errBesideBundle = errors.New("it shares an archive with a bundle: unpack the archive, and give the folder")
 
 func (r *reader) openArchive(in input) *archiveMembers {
 	return &archiveMembers{reader: r, in: in, before: r.gathered}
@@ -169,10 +172,14 @@ func (a *archiveMembers) add(name string, size int64, content io.Reader) error {
 		}
 		a.manifest = name
 	}
+	irrelevant := isIrrelevant(name)
+	if !irrelevant {
+		a.relevant = append(a.relevant, name)
+	}
 	if a.manifest != "" {
 		return a.stored.Add(name, content)
 	}
-	if isIrrelevant(name) {
+	if irrelevant {
 		return nil
 	}
 	const overhead = 1 << 10
@@ -194,5 +201,11 @@ func (a *archiveMembers) close() error {
 		return a.heldSomething(a.before.texts, len(a.before.evidence.Unread))
 	}
 	a.gathered = a.before
-	return a.addStored(a.stored.Decode(path.Dir(a.manifest)))
+	folder := path.Dir(a.manifest)
+	for _, name := range a.relevant {
+		if folder != "." && !strings.HasPrefix(name, folder+"/") {
+			a.noteFailure(a.in.member(name).name, errBesideBundle)
+		}
+	}
+	return a.addStored(a.stored.Decode(folder))
 }

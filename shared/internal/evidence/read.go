@@ -53,15 +53,6 @@ func Read(paths []string, stdin io.Reader, phrases []string) (*Evidence, error) 
 	return r.finish(), nil
 }
 
-// ReadFS is Read for one folder.
-func ReadFS(folder fs.FS, phrases []string) (*Evidence, error) {
-	r := newReader(phrases)
-	if err := r.addFolder(input{}, folder); err != nil {
-		return nil, fmt.Errorf("cannot read the folder: %w", err)
-	}
-	return r.finish(), nil
-}
-
 // input is a file, or a member of a folder or an archive.
 type input struct {
 	name   string

@@ -201,6 +201,21 @@ func TestAStoredBundleReadsAsTheLiveOne(t *testing.T) {
 	}
 }
 
+func TestAFilePackedBesideABundleIsNotLostInSilence(t *testing.T) {
+	parent := t.TempDir()
+	check(t, (&bundle.Bundle{}).WriteFolder(filepath.Join(parent, "i-0a")))
+	check(t, os.WriteFile(filepath.Join(parent, "extra.log"), []byte("boom"), 0o600))
+	var packed bytes.Buffer
+	w := tar.NewWriter(&packed)
+	mustWrite(w.AddFS(os.DirFS(parent)), w.Close())
+
+	e, err := readPaths(writeFile(t, "a", packed.Bytes()))
+	check(t, err)
+	if len(e.Unread) != 1 || e.Unread[0].Source != "extra.log" {
+		t.Errorf("unread is %v, want extra.log", e.Unread)
+	}
+}
+
 func TestALongLogKeepsTheFirstAndLastOfEachKind(t *testing.T) {
 	const count = 30_000
 	var log strings.Builder

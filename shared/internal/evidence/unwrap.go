@@ -116,8 +116,7 @@ func (w wrapping) runsOn(first line, sofar string, previous, next line) bool {
 	case strings.HasPrefix(strings.TrimSpace(first.text), "Error") && indentOf(next.text) > indentOf(first.text):
 		return true
 	case next.shape == opener:
-		isFields := strings.HasPrefix(body, `{"`) && isFull(previous, body) && endsInWord(previous.text) // of zap's console form
-		return first.shape == stamped && (w.isCutAtWidth(previous) || isFields || body[0] == '"' && isBareHeader(sofar))
+		return first.shape == stamped && (w.isCutAtWidth(previous) || isRestOfLogLine(sofar, previous, body))
 	case continuesError(body), strings.HasPrefix(body, "* ") && strings.Contains(sofar, "occurred:"):
 		return true
 	case first.shape == stamped:
@@ -161,9 +160,14 @@ func (w wrapping) runsOnUnstamped(first, previous, next line) bool {
 		isFull(previous, body) && !isShellError(body) && (startsMidSentence(body) || first.shape == opener || endsInWord(previous.text) || hasOpenBracket(previous.text))
 }
 
-func isBareHeader(text string) bool {
-	_, body := parseHeader(text)
-	return strings.TrimSpace(body) == ""
+// isRestOfLogLine knows the parts that look like the start of something: the fields of zap's console
+// form, and klog's quoted message when only its header came before.
+func isRestOfLogLine(sofar string, previous line, next string) bool {
+	if strings.HasPrefix(next, `{"`) {
+		return isFull(previous, next) && endsInWord(previous.text)
+	}
+	_, message := parseHeader(sofar)
+	return next[0] == '"' && strings.TrimSpace(message) == ""
 }
 
 // isFull reports whether the next word would not have fitted on a line.

@@ -1,4 +1,8 @@
 // Package phrase finds many phrases at once in text that quoting, wrapping and pasting have changed.
+//
+// It hashes a few bytes of each phrase, and does not use an Aho-Corasick library: the set is built
+// at every start, and building an automaton for a thousand phrases takes longer than reading a
+// typical paste. FuzzFind holds it to a plain search.
 package phrase
 
 import (

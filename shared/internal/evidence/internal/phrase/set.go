@@ -20,8 +20,7 @@ const (
 	slotBits   = 12
 )
 
-// Set is a fixed set of phrases. It hashes a few bytes of each in place of building an
-// Aho-Corasick automaton, which for a thousand phrases takes longer than reading a typical paste.
+// Set is a fixed set of phrases.
 type Set struct {
 	given       []string
 	ids         map[string]int // by each phrase as it was given

@@ -1,0 +1,12 @@
+package evidence
+
+import "io/fs"
+
+// ReadFS is Read for a folder in memory, which spares the property tests thousands of files on disk.
+func ReadFS(folder fs.FS, phrases []string) (*Evidence, error) {
+	r := newReader(phrases)
+	if err := r.addFolder(input{}, folder); err != nil {
+		return nil, err
+	}
+	return r.finish(), nil
+}
