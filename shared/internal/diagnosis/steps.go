@@ -1,11 +1,8 @@
 package diagnosis
 
 import (
-	"cmp"
 	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
@@ -86,7 +83,5 @@ func narrowingSteps(e *evidence.Evidence, cause *candidate, known rules.Facts) [
 }
 
 func checkStep(f rules.Facts) string {
-	return "Read the live configuration: " + shellescape.StripUnsafe(shellescape.QuoteCommand([]string{
-		"joinwatch", "check", "--cluster", cmp.Or(f.Cluster, "CLUSTER"), "--instance", cmp.Or(f.InstanceID, "INSTANCE_ID"),
-	}))
+	return "Read the live configuration: " + rules.CheckCommand(f)
 }

@@ -39,7 +39,8 @@ var addonApplyRules = []*Rule{
 			cluster, addon := cmp.Or(f.Cluster, "CLUSTER"), cmp.Or(f.Addon, "ADDON")
 			return Fix{Summary: summary, Commands: []string{
 				command("aws eks delete-addon --cluster-name %s --addon-name %s --preserve", cluster, addon),
-				command("aws eks create-addon --cluster-name %s --addon-name %s --resolve-conflicts OVERWRITE", cluster, addon),
+				command("aws eks wait addon-deleted --cluster-name %s --addon-name %s", cluster, addon),
+				createAddon(f, addon) + " --resolve-conflicts OVERWRITE",
 			}}
 		},
 	}),

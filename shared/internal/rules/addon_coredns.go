@@ -25,12 +25,8 @@ var coreDNSRules = []*Rule{
 			{Any: []string{":8181/ready"}, Faults: []fault.Kind{fault.Refused}, Given: []string{"Corefile:"}, Confidence: Possible},
 		},
 		Refines: []ID{"addon-crash-loop"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Correct the line that the message names. For a loop, forward to the VPC's resolver, 169.254.169.253, or point the kubelet's resolvConf at the real upstream file.",
-				Commands: []string{"kubectl get configmap coredns -n kube-system -o jsonpath='{.data.Corefile}'"},
-			}
-		},
+		Fix: lookAt("Correct the line that the message names. For a loop, forward to the VPC's resolver, 169.254.169.253, or point the kubelet's resolvConf at the real upstream file.",
+			"kubectl get configmap coredns -n kube-system -o jsonpath='{.data.Corefile}'"),
 	}),
 	addonFault(Rule{
 		ID:    "coredns-rbac-denied",
@@ -41,12 +37,8 @@ var coreDNSRules = []*Rule{
 		// The API server's authorizer, through client-go's reflector.
 		Signs:   []Sign{{Any: []string{`User "system:serviceaccount:kube-system:coredns" cannot`}}},
 		Refines: []ID{"coredns-api-unreachable"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Let the ClusterRole system:coredns list and watch the resource that the message names.",
-				Commands: []string{"kubectl edit clusterrole system:coredns"},
-			}
-		},
+		Fix: lookAt("Let the ClusterRole system:coredns list and watch the resource that the message names.",
+			"kubectl edit clusterrole system:coredns"),
 	}),
 	addonFault(Rule{
 		ID:    "coredns-api-unreachable",
@@ -68,11 +60,7 @@ var coreDNSRules = []*Rule{
 			{Any: []string{`Still waiting on: "kubernetes"`, `Plugins not ready: "kubernetes"`}, AtLeast: 2, Confidence: Possible},
 		},
 		Refines: []ID{"addon-crash-loop"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Check that kube-proxy runs on CoreDNS's nodes, and that the cluster's security group admits port 443 from the pods.",
-				Commands: []string{"kubectl get pods -n kube-system -o wide -l 'k8s-app in (kube-dns,kube-proxy)'"},
-			}
-		},
+		Fix: lookAt("Check that kube-proxy runs on CoreDNS's nodes, and that the cluster's security group admits port 443 from the pods.",
+			listDNSPods),
 	}),
 }

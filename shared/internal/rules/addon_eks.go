@@ -66,7 +66,7 @@ var addonServiceRules = []*Rule{
 			return Fix{
 				Summary: "Check the cluster's health and apply the add-on again. If it keeps failing, open a case with AWS Support.",
 				Commands: []string{
-					command("aws eks describe-cluster --name %s --query cluster.health", cmp.Or(f.Cluster, "CLUSTER")),
+					describeCluster(f, "cluster.health"),
 					updateAddon(f, keepingEdits),
 				},
 			}

@@ -13,7 +13,7 @@ import (
 var storageCall = []string{
 	"Failed health check (verify network connection and IAM credentials)", "dry-run EC2 API call failed",
 	"could not create volume in EC2", "failed to provision volume with StorageClass", "Could not attach volume", "Could not create volume",
-	"Failed to fetch File System info", "Failed to create Access point", "Please ensure you have the right AWS permissions", "Could not detach volume",
+	"Failed to fetch File System info", "Failed to fetch Access Points or Describe File System", "Failed to create Access point", "Please ensure you have the right AWS permissions", "Could not detach volume",
 	"Could not get volume with ID", "AttachVolume.Attach failed",
 }
 

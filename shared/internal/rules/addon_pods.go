@@ -45,7 +45,7 @@ var addonPodRules = []*Rule{
 		Fix: func(f Facts) Fix {
 			return Fix{
 				Summary:  "Diagnose those nodes, and look for what they share: a zone, an AMI, a node group.",
-				Commands: []string{command("kubectl describe node %s", cmp.Or(f.Node, "NODE")), command("joinwatch check --cluster %s", cmp.Or(f.Cluster, "CLUSTER"))},
+				Commands: []string{command("kubectl describe node %s", cmp.Or(f.Node, "NODE")), checkCluster(f)},
 			}
 		},
 	}),
@@ -73,7 +73,7 @@ var addonPodRules = []*Rule{
 					if last := container.LastState.Terminated; last != nil {
 						detail += fmt.Sprintf(" Its last run ended with %s, exit code %d.", cmp.Or(last.Reason, "Error"), last.ExitCode)
 					}
-					return observed(detail, Facts{Resource: pod.Metadata.Name, Actual: pod.Metadata.Namespace}, cite(e.Pods.Origin, pod.Metadata.Name+": CrashLoopBackOff"))
+					return observed(detail, Facts{Resource: pod.Metadata.Name, Namespace: pod.Metadata.Namespace}, cite(e.Pods.Origin, pod.Metadata.Name+": CrashLoopBackOff"))
 				}
 			}
 			return nil
@@ -81,7 +81,7 @@ var addonPodRules = []*Rule{
 		Fix: func(f Facts) Fix {
 			return Fix{
 				Summary:  "Read the previous log. If the container was OOMKilled, raise its memory limit in the add-on's configuration values.",
-				Commands: []string{command("kubectl logs -n %s %s --all-containers --previous", cmp.Or(f.Actual, "kube-system"), cmp.Or(f.Resource, "POD"))},
+				Commands: []string{command("kubectl logs -n %s %s --all-containers --previous", cmp.Or(f.Namespace, "kube-system"), cmp.Or(f.Resource, "POD"))},
 			}
 		},
 	}),

@@ -67,7 +67,7 @@ var addonSchedulingRules = []*Rule{
 		Fix: func(f Facts) Fix {
 			return Fix{
 				Summary:  "Find out why no node is Ready. On a new cluster, create this add-on after the first node group, and vpc-cni before it.",
-				Commands: []string{command("joinwatch check --cluster %s", cmp.Or(f.Cluster, "CLUSTER"))},
+				Commands: []string{checkCluster(f)},
 			}
 		},
 	}),
@@ -83,12 +83,8 @@ var addonSchedulingRules = []*Rule{
 		NodeBlame: NodesSuspected,
 		Inspect:   func(e *evidence.Evidence) []Finding { return verdictFinding(e, lastVerdict(e, fullNodes)) },
 		Refines:   []ID{"addon-failing-on-nodes"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Add nodes or use larger ones, or give the add-on a priority class so that it can displace other pods.",
-				Commands: []string{"kubectl describe nodes | grep -E -A 7 '^(Name|Allocated resources):'"},
-			}
-		},
+		Fix: lookAt("Add nodes or use larger ones, or give the add-on a priority class so that it can displace other pods.",
+			"kubectl describe nodes | grep -E -A 7 '^(Name|Allocated resources):'"),
 	}),
 	addonFault(Rule{
 		ID:    "addon-unschedulable",

@@ -185,7 +185,7 @@ func entryTypeFor(e *evidence.Evidence) string {
 
 func fixMapping(f Facts) Fix {
 	if f.Actual != awsAuthOnly {
-		return Fix{Summary: "Create an access entry for the node role. The nodes join by themselves once it exists.", Commands: []string{createEntry(f)}}
+		return Fix{Summary: "Create an access entry for the node role." + autoModePolicy(f) + " The nodes join by themselves once it exists.", Commands: []string{createEntry(f)}}
 	}
 	username, groups := "system:node:"+privateDNSName, "system:bootstrappers,system:nodes"
 	switch f.Expected {
@@ -207,9 +207,16 @@ func createEntry(f Facts) string {
 // recreateEntry is the fix for a wrong entry, whose role and type cannot be updated.
 func recreateEntry(summary string) func(Facts) Fix {
 	return func(f Facts) Fix {
-		return Fix{Summary: summary, Commands: []string{
+		return Fix{Summary: summary + autoModePolicy(f), Commands: []string{
 			command("aws eks delete-access-entry --cluster-name %s --principal-arn %s", cmp.Or(f.Cluster, "CLUSTER"), cmp.Or(f.RoleARN, "NODE_ROLE_ARN")),
 			createEntry(f),
 		}}
 	}
+}
+
+func autoModePolicy(f Facts) string {
+	if f.Expected != "EC2" {
+		return ""
+	}
+	return " For Auto Mode, associate the access policy AmazonEKSAutoNodePolicy with it."
 }

@@ -99,15 +99,15 @@ var bootstrapShRules = []*Rule{
 		Title: "the bootstrap cannot ask EKS about the cluster",
 		Explanation: "Without both the endpoint and the CA, the bootstrap calls eks:DescribeCluster. That fails when the node role may not call it, " +
 			"the cluster's name is wrong, or the subnet has no path to the EKS API, which is not the cluster's own endpoint.",
-		Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
+		Link: privateClusterGuide,
 		Signs: []Sign{
 			{Any: describesCluster, Given: bootstrapRan},
-			{Any: describesCluster, Where: func(r *evidence.Record) bool { return instanceSession.matches(evidence.Fold(r.Text)) }},
+			{Any: describesCluster, Where: func(r *evidence.Record) bool { return instanceSession.inFolded(r) }},
 			// With nothing around it, this may be the AWS CLI on someone's laptop.
 			{Any: describesCluster[1:], Confidence: Possible},
 			{Any: describesCluster, All: []string{"No cluster found for name"}, Confidence: Possible},
 			// The SDK for Go, in nodeadm for hybrid nodes and in bootstraps that others have written.
-			{Any: []string{"operation error EKS: DescribeCluster"}, Where: func(r *evidence.Record) bool { return fromNodeadm(r) || instanceSession.matches(evidence.Fold(r.Text)) }},
+			{Any: []string{"operation error EKS: DescribeCluster"}, Where: func(r *evidence.Record) bool { return fromNodeadm(r) || instanceSession.inFolded(r) }},
 			{Any: []string{"Exhausted retries while describing cluster"}},
 		},
 		Describe: func(_ *evidence.Evidence, f *Finding) {

@@ -61,7 +61,7 @@ var bottlerocketRules = []*Rule{
 		Link: "https://bottlerocket.dev/en/os/latest/#/concepts/bootstrap-containers/",
 		Signs: []Sign{
 			{Any: []string{"Failed to start Bootstrap Commands", "Failed to start bootstrap-commands.service"}},
-			{Any: []string{"Bootstrap command"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.matches(evidence.Fold(r.Text)) }},
+			{Any: []string{"Bootstrap command"}, Where: func(r *evidence.Record) bool { return failedBootstrapCommand.inFolded(r) }},
 			// Only an essential container takes other units down with it.
 			{Any: failedBootstrapContainer, Given: []string{"Dependency failed for"}},
 			{Any: failedBootstrapContainer, Confidence: Likely},

@@ -65,9 +65,8 @@ var machineRules = []*Rule{
 		},
 		Fix: func(f Facts) Fix {
 			return Fix{
-				Summary: "Set HttpEndpoint to enabled in the launch template, keep 169.254.169.254 out of any proxy, and use an AMI and scripts that send IMDSv2 tokens.",
-				Commands: []string{command("aws ec2 describe-instances --instance-ids %s --query 'Reservations[].Instances[].MetadataOptions'",
-					cmp.Or(f.InstanceID, "INSTANCE_ID"))},
+				Summary:  "Set HttpEndpoint to enabled in the launch template, keep 169.254.169.254 out of any proxy, and use an AMI and scripts that send IMDSv2 tokens.",
+				Commands: []string{describeInstance(f, "MetadataOptions")},
 			}
 		},
 	},
@@ -131,12 +130,8 @@ var machineRules = []*Rule{
 		},
 		Refines:  []ID{"user-script-failed", "bootstrap-cannot-execute"},
 		Explains: []ID{"bootstrap-not-called"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Launch an EKS-optimized AMI for the cluster's version, or build yours from one.",
-				Commands: []string{findCurrentAMI},
-			}
-		},
+		Fix: lookAt("Launch an EKS-optimized AMI for the cluster's version, or build yours from one.",
+			findAMI("VERSION")),
 	},
 	{
 		ID:    "bootstrap-cannot-execute",

@@ -85,12 +85,8 @@ var kubeletStartRules = []*Rule{
 			{Any: []string{"[ERROR SystemVerification]: cgroups v1 support"}},
 		},
 		Refines: []ID{"kubelet-config-invalid"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Boot with cgroup v2, where this prints cgroup2fs. As a stopgap, set failCgroupV1: false in the kubelet's configuration.",
-				Commands: []string{"stat -fc %T /sys/fs/cgroup"},
-			}
-		},
+		Fix: lookAt("Boot with cgroup v2, where this prints cgroup2fs. As a stopgap, set failCgroupV1: false in the kubelet's configuration.",
+			"stat -fc %T /sys/fs/cgroup"),
 	},
 	{
 		ID:          "kubelet-swap-on",
@@ -101,12 +97,8 @@ var kubeletStartRules = []*Rule{
 		// kubeadm's preflight check uses the same words, as a warning when it is told to go on.
 		Signs:   []Sign{{Any: []string{"running with swap on is not supported"}, Unless: []string{"[WARNING", "will be a fatal error"}}},
 		Refines: []ID{"kubelet-config-invalid"},
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "Turn swap off, in /etc/fstab too, or set failSwapOn: false in the kubelet's configuration.",
-				Commands: []string{"sudo swapoff -a", "sudo systemctl restart kubelet"},
-			}
-		},
+		Fix: lookAt("Turn swap off, in /etc/fstab too, or set failSwapOn: false in the kubelet's configuration.",
+			"sudo swapoff -a", "sudo systemctl restart kubelet"),
 	},
 	{
 		ID:    "kubelet-kernel-flags",

@@ -43,7 +43,7 @@ var lookupRules = []*Rule{
 			return Fix{
 				Summary: fmt.Sprintf("Use an AMI that is newer than %s, or set the kubelet's maxPods yourself and allow the node role ec2:DescribeInstanceTypes.",
 					cmp.Or(f.InstanceType, "the instance type")),
-				Commands: []string{findCurrentAMI},
+				Commands: []string{findAMI("VERSION")},
 			}
 		},
 	},
@@ -72,7 +72,7 @@ var lookupRules = []*Rule{
 			return Fix{
 				Summary: "Turn on the VPC's DNS hostnames, and check that the node role may call ec2:DescribeInstances. Naming nodes by instance ID avoids the look-up.",
 				Commands: []string{
-					command("aws ec2 describe-instances --instance-ids %s --query 'Reservations[].Instances[].PrivateDnsName'", cmp.Or(f.InstanceID, "INSTANCE_ID")),
+					describeInstance(f, "PrivateDnsName"),
 					command("aws ec2 describe-vpc-attribute --vpc-id %s --attribute enableDnsHostnames", cmp.Or(f.VPC, "VPC_ID")),
 				},
 			}
@@ -80,4 +80,4 @@ var lookupRules = []*Rule{
 	},
 }
 
-func namesInstanceType(r *evidence.Record) bool { return maxPodsEntry.matches(evidence.Fold(r.Text)) }
+func namesInstanceType(r *evidence.Record) bool { return maxPodsEntry.inFolded(r) }

@@ -180,7 +180,7 @@ var nodeadmRules = []*Rule{
 }
 
 func fromNodeadm(r *evidence.Record) bool {
-	return r.Program == evidence.Nodeadm || nodeadmError.matches(evidence.Fold(r.Text))
+	return r.Program == evidence.Nodeadm || nodeadmError.inFolded(r)
 }
 
 func missingClusterFields(data resource.UserData) string {

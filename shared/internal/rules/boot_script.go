@@ -15,9 +15,7 @@ var scriptFailed = []string{
 	"Boothooks script /var/lib/cloud",
 }
 
-var (
-	scriptLine = pattern(`/var/lib/cloud/instances?/[\w/.-]+:(?:line)?(\d+):`)
-)
+var scriptLine = pattern(`/var/lib/cloud/instances?/[\w/.-]+:(?:line)?(\d+):`)
 
 var bootstrapSpoke = Sign{Any: []string{"[eks-bootstrap]", "Exited with error on line", "[preflight]"}}
 
@@ -38,9 +36,7 @@ var userScriptRules = []*Rule{
 		Link: "https://docs.aws.amazon.com/eks/latest/userguide/al2023.html",
 		// system/marker.go. It is a warning, and many such nodes work.
 		Signs: []Sign{{Any: []string{"Do not manually call nodeadm from user data"}, Confidence: Possible}},
-		Fix: func(Facts) Fix {
-			return Fix{Summary: "Remove the call of nodeadm init. Have the script write its NodeConfig to a file in /etc/eks/nodeadm.d/ instead."}
-		},
+		Fix:   lookAt("Remove the call of nodeadm init. Have the script write its NodeConfig to a file in /etc/eks/nodeadm.d/ instead."),
 	},
 	{
 		ID:    "user-script-failed",
@@ -91,5 +87,5 @@ func inspectHungScript(e *evidence.Evidence) []Finding {
 }
 
 func fromUserScript(r *evidence.Record) bool {
-	return scriptLine.matches(evidence.Fold(r.Text)) && !r.Has("warning:")
+	return scriptLine.inFolded(r) && !r.Has("warning:")
 }

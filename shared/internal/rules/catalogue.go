@@ -47,7 +47,7 @@ var scanPhrases = sync.OnceValue(func() []string {
 	for _, rule := range slices.Concat(Catalogue(), Symptoms()) {
 		phrases = append(phrases, rule.ClearedBy...)
 		for _, sign := range slices.Concat(rule.Signs, rule.Reads) {
-			phrases = append(append(phrases, sign.Any...), sign.Given...)
+			phrases = append(phrases, slices.Concat(sign.Any, sign.Given, sign.ClearedBy)...)
 		}
 	}
 	for _, marker := range markers {

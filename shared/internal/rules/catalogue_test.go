@@ -67,7 +67,7 @@ func checkSigns(t *testing.T, rule *rules.Rule) {
 		if len(sign.Any) == 0 {
 			t.Error("a sign has no phrase for the log scan")
 		}
-		for _, phrase := range slices.Concat(sign.Any, sign.Given, rule.ClearedBy) {
+		for _, phrase := range slices.Concat(sign.Any, sign.Given, sign.ClearedBy, rule.ClearedBy) {
 			if len(evidence.Fold(phrase)) < 5 {
 				t.Errorf("the phrase %q is too short to pick out a line", phrase)
 			}

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
@@ -27,7 +26,7 @@ var ipamdCalls = []string{
 }
 
 func saidByIPAMD(r *evidence.Record) bool {
-	return r.Program == evidence.AWSNode || r.Program == evidence.CNIPlugin || slices.ContainsFunc(ipamdCalls, r.Has)
+	return r.Program == evidence.AWSNode || r.Program == evidence.CNIPlugin || mentions(r, ipamdCalls...)
 }
 
 // cniSetting returns one of aws-node's environment variables.

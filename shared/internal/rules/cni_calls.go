@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"cmp"
-
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
 )
@@ -34,12 +32,12 @@ var cniCallRules = []*Rule{
 		ID: "cni-ec2-api-unreachable", Stage: CNI, Title: "the VPC CNI cannot reach the EC2 API",
 		Explanation: "ipamd calls EC2 before it writes the CNI configuration. It runs in a pod, so proxy settings of the host's units do " +
 			"not reach it, and in a private VPC it needs the ec2 endpoint.",
-		Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
+		Link: privateClusterGuide,
 		Fix: func(f Facts) Fix {
 			return Fix{
 				Summary: "Give the node a path to EC2 on port 443: a NAT route, or an ec2 endpoint with private DNS. Behind a proxy, set HTTPS_PROXY and NO_PROXY on the aws-node DaemonSet.",
 				Commands: []string{
-					command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+".ec2"),
+					findVPCEndpoints(f, "ec2"),
 				},
 			}
 		},

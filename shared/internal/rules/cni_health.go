@@ -25,8 +25,10 @@ var cniHealthRules = []*Rule{
 		Link: cniTroubleshooting,
 		Fix: lookAt("Raise or remove aws-node's memory limit.",
 			"kubectl set resources daemonset aws-node -n kube-system -c aws-node --limits=memory=512Mi"),
-		// The kernel, mm/oom_kill.c.
-		Signs: []Sign{{Any: []string{"(aws-k8s-agent)"}, All: []string{"Killed process"}}},
+		// The kernel, mm/oom_kill.c. When the whole node is out of memory, the pod's limit is not at fault.
+		Signs: []Sign{{Any: []string{"(aws-k8s-agent)"}, All: []string{"Killed process"}, Where: func(r *evidence.Record) bool {
+			return r.Has("cgroup") || !r.Has("Out of memory")
+		}}},
 		Inspect: func(e *evidence.Evidence) []Finding {
 			for _, pod := range e.Pods.Value {
 				if pod.OfDaemonSet("aws-node") && !pod.Ready() && slices.ContainsFunc(pod.Status.ContainerStatuses, killedForMemory) {
@@ -43,7 +45,7 @@ var cniHealthRules = []*Rule{
 			"is down the pod shows 1/2 ready, and where policies are enforced no sandbox can start.",
 		Link: "https://docs.aws.amazon.com/eks/latest/userguide/network-policies-troubleshooting.html",
 		Fix: lookAt("Read why the agent exits. It needs kernel 5.10 or later, the PolicyEndpoint CRD, and ports 8162 and 8163 free on the host.",
-			"kubectl logs -n kube-system -l k8s-app=aws-node -c aws-eks-nodeagent --previous"),
+			"kubectl logs -n kube-system -l k8s-app=aws-node -c aws-eks-nodeagent --previous --tail 100"),
 		Reads: policyAgentSigns,
 		Inspect: func(e *evidence.Evidence) []Finding {
 			pod, _ := findPod(e, "aws-node")

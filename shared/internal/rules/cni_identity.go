@@ -100,9 +100,9 @@ var cniIdentityRules = []*Rule{
 		ID: "pod-credentials-unreachable", Stage: CNI, Title: "a system pod cannot fetch its AWS credentials",
 		Explanation: "IRSA needs a path to STS; Pod Identity needs its agent on the node, and a path from there to EKS Auth. Without " +
 			"credentials aws-node never starts. A VPC endpoint serves only the regional STS name, not sts.amazonaws.com.",
-		Link: "https://docs.aws.amazon.com/eks/latest/userguide/private-clusters.html",
+		Link: privateClusterGuide,
 		Fix: func(f Facts) Fix {
-			agent := command("aws eks create-addon --cluster-name %s --addon-name eks-pod-identity-agent", cmp.Or(f.Cluster, "CLUSTER"))
+			agent := createAddon(f, "eks-pod-identity-agent")
 			endpoint := command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=*.sts,*.eks-auth")
 			switch {
 			case f.Host == "sts.amazonaws.com":
@@ -125,7 +125,7 @@ var cniIdentityRules = []*Rule{
 			Programs: []evidence.Program{evidence.AWSNode, evidence.CSIDriver, evidence.Kubernetes, evidence.Karpenter, evidence.OtherProgram},
 			Targets:  []fault.Target{fault.STS, fault.PodIdentity, fault.EKSAuth, fault.Credentials},
 			Unless:   []string{"ec2imds", "GetCallerIdentity"},
-			Where:    func(r *evidence.Record) bool { return r.Fault().Network() },
+			Where:    func(r *evidence.Record) bool { return r.Fault().Network() && !askedClusterDNS(r) },
 		}, {
 			// An SDK from before Pod Identity refuses the agent's address.
 			Any: []string{"169.254.170.23"}, All: []string{"only loopback hosts are allowed"}, Confidence: Likely,
@@ -192,8 +192,7 @@ var cniIdentityRules = []*Rule{
 			return Fix{
 				Summary: fmt.Sprintf("Attach AmazonEKS_CNI_Policy to %s. If it is attached, look for a permissions boundary or organisation policy that denies %s.",
 					cniRoleInProse(f), cmp.Or(f.Action, "the call")),
-				Commands: []string{command("aws iam attach-role-policy --role-name %s --policy-arn %s",
-					cmp.Or(f.Role, "ROLE"), "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKS_CNI_Policy")},
+				Commands: []string{attachPolicy(f, cmp.Or(f.Role, "ROLE"), "AmazonEKS_CNI_Policy")},
 			}
 		},
 		Signs: []Sign{

@@ -110,7 +110,7 @@ var interfaceRules = []*Rule{
 			return Fix{
 				Summary: "Attach AmazonEKSVPCResourceController to the cluster role, set ENABLE_POD_ENI, and replace the nodes with a type that supports trunking (no t family does).",
 				Commands: []string{
-					command("aws iam attach-role-policy --role-name CLUSTER_ROLE --policy-arn %s", "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKSVPCResourceController"),
+					attachPolicy(f, "CLUSTER_ROLE", "AmazonEKSVPCResourceController"),
 					setCNIVariables("ENABLE_POD_ENI=true"),
 				},
 			}

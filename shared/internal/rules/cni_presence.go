@@ -63,7 +63,7 @@ var cniPresenceRules = []*Rule{
 		Fix: func(f Facts) Fix {
 			return Fix{
 				Summary:  "Install a CNI before the nodes: on EKS the vpc-cni add-on (before_compute = true in the Terraform module), elsewhere the one you chose.",
-				Commands: []string{command("aws eks create-addon --cluster-name %s --addon-name vpc-cni", cmp.Or(f.Cluster, "CLUSTER"))},
+				Commands: []string{createAddon(f, "vpc-cni")},
 			}
 		},
 		// kubectl.

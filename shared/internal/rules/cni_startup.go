@@ -99,7 +99,7 @@ var cniStartupRules = []*Rule{
 			"directory, SELinux or a missing privilege stops them, and there is no ipamd.log.",
 		Link: cniTroubleshooting,
 		Fix: lookAt("Make /opt/cni/bin and /etc/cni/net.d writable for the pod, and keep its init container privileged. That container's log names the step.",
-			"kubectl logs -n kube-system -l k8s-app=aws-node -c aws-vpc-cni-init"),
+			"kubectl logs -n kube-system -l k8s-app=aws-node -c aws-vpc-cni-init --tail 100"),
 		Signs: []Sign{
 			// The VPC CNI: cmd/aws-vpc-cni-init and cmd/aws-vpc-cni; init.sh and entrypoint.sh before 1.12.
 			{Any: []string{

@@ -53,7 +53,7 @@ var podSubnetRules = []*Rule{
 					"For lasting room, add a subnet in the same zone and tag it kubernetes.io/role/cni=1.",
 				Commands: []string{
 					setCNIVariables("WARM_IP_TARGET=2 MINIMUM_IP_TARGET=10"),
-					command("aws ec2 describe-network-interfaces --filters %s Name=status,Values=available", "Name=subnet-id,Values="+cmp.Or(f.Subnet, "SUBNET_ID")),
+					listDetachedInterfaces(f),
 				},
 			}
 		},

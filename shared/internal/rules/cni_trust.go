@@ -83,11 +83,8 @@ func describeIRSA(e *evidence.Evidence, f *Finding) {
 		f.Facts.Resource, f.Facts.Expected = oidcIssuerName(e), "system:serviceaccount:kube-system:"+identity.ServiceAccount
 		return
 	}
-	i := slices.IndexFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Name == e.Subject.Addon })
-	if i >= 0 && f.Facts.Role == "" {
-		f.Facts.Role = roleName(e.Addons.Value[i].ServiceAccountRoleARN)
-	}
-	f.Facts.Role = cmp.Or(f.Facts.Role, unknownRole)
+	addon, _ := subjectAddon(e)
+	f.Facts.Role = cmp.Or(f.Facts.Role, roleName(addon.ServiceAccountRoleARN), unknownRole)
 }
 
 func webIdentityTrust(f Facts) string {

@@ -2,16 +2,62 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
+// command fills the %s verbs of a shell command so that each word stays one word, and none passes for an option.
+func command(format string, words ...string) string {
+	quoted := make([]any, len(words))
+	for i, word := range words {
+		quoted[i] = shellescape.Quote(strings.TrimLeft(shellescape.StripUnsafe(word), "-"))
+	}
+	return fmt.Sprintf(format, quoted...)
+}
+
+// CheckCommand returns the command that diagnoses the instance live.
+func CheckCommand(f Facts) string {
+	return checkCluster(f) + command(" --instance %s", cmp.Or(f.InstanceID, "INSTANCE_ID"))
+}
+
+func checkCluster(f Facts) string {
+	return command("joinwatch check --cluster %s", cmp.Or(f.Cluster, "CLUSTER"))
+}
+
+func describeCluster(f Facts, query string) string {
+	return command("aws eks describe-cluster --name %s --query %s", cmp.Or(f.Cluster, "CLUSTER"), query)
+}
+
+func describeInstance(f Facts, field string) string {
+	return command("aws ec2 describe-instances --instance-ids %s --query %s", cmp.Or(f.InstanceID, "INSTANCE_ID"), "Reservations[].Instances[]."+field)
+}
+
+func findVPCEndpoints(f Facts, service string) string {
+	return command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+"."+service)
+}
+
+func listDetachedInterfaces(f Facts) string {
+	return command("aws ec2 describe-network-interfaces --filters %s Name=status,Values=available", "Name=subnet-id,Values="+cmp.Or(f.Subnet, "SUBNET_ID"))
+}
+
+func attachPolicy(f Facts, role, policy string) string {
+	return command("aws iam attach-role-policy --role-name %s --policy-arn %s", role, "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/"+policy)
+}
+
+func createAddon(f Facts, addon string) string {
+	return command("aws eks create-addon --cluster-name %s --addon-name %s", cmp.Or(f.Cluster, "CLUSTER"), addon)
+}
+
+// lookAt is a fix that needs no facts.
 func lookAt(summary string, commands ...string) func(Facts) Fix {
 	return func(Facts) Fix { return Fix{Summary: summary, Commands: commands} }
 }
 
 func describePod(summary string) func(Facts) Fix {
 	return func(f Facts) Fix {
-		return Fix{Summary: summary, Commands: []string{command("kubectl describe pod -n kube-system %s", cmp.Or(f.Resource, "POD"))}}
+		return Fix{Summary: summary, Commands: []string{command("kubectl describe pod -n %s %s", cmp.Or(f.Namespace, "kube-system"), cmp.Or(f.Resource, "POD"))}}
 	}
 }
 
@@ -31,24 +77,27 @@ func readUserData(f Facts) string {
 }
 
 func printClusterSettings(f Facts) string {
-	return command("aws eks describe-cluster --name %s --output yaml --query %s", cmp.Or(f.Cluster, "CLUSTER"),
+	return describeCluster(f,
 		"cluster.{name:name,apiServerEndpoint:endpoint,certificateAuthority:certificateAuthority.data,cidr:kubernetesNetworkConfig.serviceIpv4Cidr||kubernetesNetworkConfig.serviceIpv6Cidr}")
 }
 
 func fixClusterSettings(summary string) func(Facts) Fix {
 	return func(f Facts) Fix {
 		return Fix{Summary: summary, Commands: []string{
-			command("aws eks describe-cluster --name %s --query 'cluster.[name,endpoint,certificateAuthority.data]'", cmp.Or(f.Cluster, "CLUSTER")),
+			describeCluster(f, "cluster.[name,endpoint,certificateAuthority.data]"),
 		}}
 	}
 }
 
-const findCurrentAMI = "aws ssm get-parameter --name /aws/service/eks/optimized-ami/VERSION/amazon-linux-2023/x86_64/standard/recommended/image_id"
+func findAMI(version string) string {
+	return command("aws ssm get-parameter --query Parameter.Value --name %s",
+		"/aws/service/eks/optimized-ami/"+version+"/amazon-linux-2023/x86_64/standard/recommended/image_id")
+}
 
 func attachManagedPolicy(summary, policy string) func(Facts) Fix {
 	return func(f Facts) Fix {
 		return Fix{Summary: summary, Commands: []string{
-			command("aws iam attach-role-policy --role-name %s --policy-arn %s", cmp.Or(f.Role, "NODE_ROLE"), "arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/"+policy),
+			attachPolicy(f, cmp.Or(f.Role, "NODE_ROLE"), policy),
 		}}
 	}
 }
@@ -60,8 +109,8 @@ func updateAddon(f Facts, options string) string {
 const keepingEdits = "--resolve-conflicts PRESERVE"
 
 func upgradeAddon(f Facts, addon string) string {
-	return command("aws eks update-addon --cluster-name %s --addon-name %s --addon-version VERSION --resolve-conflicts PRESERVE",
-		cmp.Or(f.Cluster, "CLUSTER"), addon)
+	f.Addon = addon
+	return updateAddon(f, "--addon-version VERSION "+keepingEdits)
 }
 
 // allowInGroup is the command that adds a TCP rule to a security group. The peer is a group or a CIDR.
@@ -76,3 +125,5 @@ func allowInGroup(direction, group, port, peer string) string {
 	return command("aws ec2 authorize-security-group-"+direction+" --group-id %s --ip-permissions %s",
 		cmp.Or(group, "GROUP_ID"), "IpProtocol=tcp,FromPort="+port+",ToPort="+port+","+who)
 }
+
+const listDNSPods = "kubectl get pods -n kube-system -o wide -l 'k8s-app in (kube-dns,kube-proxy)'"

@@ -56,7 +56,7 @@ func (f Facts) Or(other Facts) Facts {
 		Node: cmp.Or(f.Node, other.Node), Zone: cmp.Or(f.Zone, other.Zone),
 		VPC: cmp.Or(f.VPC, other.VPC), Subnet: cmp.Or(f.Subnet, other.Subnet), SecurityGroup: cmp.Or(f.SecurityGroup, other.SecurityGroup),
 		Role: cmp.Or(f.Role, roleName(f.RoleARN)), RoleARN: f.RoleARN, Action: cmp.Or(f.Action, other.Action),
-		Addon: cmp.Or(f.Addon, other.Addon), Image: cmp.Or(f.Image, other.Image),
+		Addon: cmp.Or(f.Addon, other.Addon), Namespace: cmp.Or(f.Namespace, other.Namespace), Image: cmp.Or(f.Image, other.Image),
 		Flag: cmp.Or(f.Flag, other.Flag), Host: cmp.Or(f.Host, other.Host),
 		Resource: cmp.Or(f.Resource, other.Resource), Actual: cmp.Or(f.Actual, other.Actual), Expected: cmp.Or(f.Expected, other.Expected),
 	}

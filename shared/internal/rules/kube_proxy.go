@@ -19,10 +19,15 @@ var (
 	kubeProxyAlone  = []evidence.Program{evidence.KubeProxy}
 )
 
-// kube-proxy, cmd/kube-proxy/app/server.go (pkg/util/node before 1.28).
-var kubeProxyMissedNode = Sign{Any: []string{"Failed to retrieve node info"}, All: []string{"not found"}}
+// kube-proxy, cmd/kube-proxy/app/server.go (pkg/util/node before 1.28). From 1.34 its node.go says so once, after 30 seconds.
+var kubeProxyMissedNode = Sign{
+	Any: []string{"Failed to retrieve node info", "Timed out waiting for node", "timeout waiting for node"},
+	Where: func(r *evidence.Record) bool {
+		return mentions(r, "not found", "to exist") && r.Program != evidence.CSIDriver
+	},
+}
 
-var missedNodeName = pattern(`nodes? \W*([\w.-]+)\W* not found`)
+var missedNodeName = pattern(`nodes? \W*([\w.-]+)\W* not found|to exist\W+([\w.-]+)=|node "([\w.-]+)" to exist`)
 
 // kubeProxyRules say why kube-proxy programs nothing.
 var kubeProxyRules = []*Rule{
@@ -45,7 +50,7 @@ var kubeProxyRules = []*Rule{
 			{Any: []string{"serviceaccount:kube-system:kube-proxy cannot", "system:kube-proxy cannot"}, Unless: []string{"resource events"}},
 			{Any: []string{"Failed to list", "Failed to watch"}, Faults: []fault.Kind{fault.Unauthenticated, fault.Forbidden}, Unless: []string{"system:node:"}, Where: fromKubeProxy},
 			{Any: []string{"EndpointSlice: Unauthorized"}, All: []string{"informers/factory.go"}, Programs: kubeProxyAlone, Confidence: Likely},
-			{Any: []string{"Failed to retrieve node info"}, Faults: []fault.Kind{fault.Unauthenticated}},
+			{Any: []string{"Failed to retrieve node info"}, Programs: kubeProxyAlone, Faults: []fault.Kind{fault.Unauthenticated}},
 			{Any: []string{"invalid configuration:"}, Where: fromKubeProxy, Confidence: Likely},
 		},
 		ClearedBy: kubeProxySynced, Refines: []ID{"service-ip-unreachable"}, Explains: []ID{"kube-proxy-not-running", "kube-proxy-race"}, AfterReady: true,
@@ -105,10 +110,10 @@ var kubeProxyRules = []*Rule{
 				"Failed to execute iptables-restore", "Failed to ensure chain exists", "Failed to ensure chain jumps", "nftables sync failed",
 				"can't use the IPVS proxier", "IPVS proxier will not be used because", "unable to create proxier", "iptables is not available on this host",
 				"Failed to ensure that filter chain", "Failed to ensure that nat chain", "Failed to make sure ip set",
-				"Failed to create IPVS virtual service", "Failed to add IPVS service", "Kernel and userspace incompatible: settype",
+				"Failed to add IPVS service", "Kernel and userspace incompatible: settype",
 			}, Programs: kubeProxyAlone},
 			{Any: []string{"iptables-restore v1.", "ip6tables-restore v1."}, Programs: kubeProxyAlone, Confidence: Likely, Where: func(r *evidence.Record) bool {
-				return r.Has("Couldn't load") || r.Has("unknown option") || r.Has("unable to initialize table")
+				return mentions(r, "Couldn't load", "unknown option", "unable to initialize table")
 			}},
 			{Any: []string{"can't initialize iptables table", "Failed to execute iptables-save"}, Where: fromKubeProxy},
 		},
@@ -123,7 +128,7 @@ var kubeProxyRules = []*Rule{
 			return Fix{
 				Summary: "Install kube-proxy if it is missing. Otherwise find what keeps its pod off the node, or why it exits.",
 				Commands: []string{
-					listKubeProxy(f), command("aws eks create-addon --cluster-name %s --addon-name kube-proxy", cmp.Or(f.Cluster, "CLUSTER")),
+					listKubeProxy(f), createAddon(f, "kube-proxy"),
 				},
 			}
 		},

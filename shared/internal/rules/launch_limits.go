@@ -78,9 +78,8 @@ var launchLimitRules = []*Rule{
 		},
 		Fix: func(f Facts) Fix {
 			return Fix{
-				Summary: "Give the group a subnet with room, from a secondary CIDR block if the VPC is full. Detached interfaces, and a lower WARM_IP_TARGET on aws-node, free addresses at once.",
-				Commands: []string{command("aws ec2 describe-network-interfaces --filters %s Name=status,Values=available",
-					"Name=subnet-id,Values="+cmp.Or(f.Subnet, "SUBNET_ID"))},
+				Summary:  "Give the group a subnet with room, from a secondary CIDR block if the VPC is full. Detached interfaces, and a lower WARM_IP_TARGET on aws-node, free addresses at once.",
+				Commands: []string{listDetachedInterfaces(f)},
 			}
 		},
 	}),

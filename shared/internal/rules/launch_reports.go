@@ -13,7 +13,7 @@ import (
 func refusedLaunch(rule Rule) *Rule {
 	rule.Stage = Launch
 	// Karpenter goes on to another offering, and says so (pkg/controllers/nodeclaim/lifecycle/launch.go).
-	rule.ClearedBy = []string{"launched nodeclaim", "launched machine", "launched new instance"}
+	rule.ClearedBy = append(rule.ClearedBy, "launched nodeclaim", "launched machine", "launched new instance")
 	return readingOnly(launchReports, rule)
 }
 

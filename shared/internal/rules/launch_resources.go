@@ -151,7 +151,7 @@ var launchResourceRules = []*Rule{
 			"that EKS did not create. Running nodes are not affected; new ones differ from them or do not start.",
 		Link: nodegroupErrorsLink,
 		Signs: []Sign{
-			{Any: []string{"Ec2LaunchTemplateNotFound", "Ec2LaunchTemplateVersionMismatch", "Ec2LaunchTemplateVersionNotFound"}},
+			{Any: []string{"Ec2LaunchTemplateNotFound", "Ec2LaunchTemplateVersionMismatch"}},
 			// Karpenter creates its templates again by itself.
 			{
 				Any:   []string{"InvalidLaunchTemplateId.", "InvalidLaunchTemplateName.NotFound", "The specified launch template", "Launch template version does not exist"},

@@ -12,7 +12,7 @@ func (rule *Rule) Check(e *evidence.Evidence) []Finding {
 	var findings []Finding
 	for _, sign := range rule.Signs {
 		records := sign.find(e)
-		if len(records) == 0 {
+		if len(records) == 0 || (Sign{Any: sign.ClearedBy}).follows(e, records[len(records)-1]) {
 			continue
 		}
 		finding := seen(cmp.Or(sign.Confidence, Confirmed), records...)
@@ -47,7 +47,7 @@ func (s Sign) find(e *evidence.Evidence) []*evidence.Record {
 	return found
 }
 
-// matches tests one record, and so ignores Given and AtLeast.
+// matches tests one record, and so ignores Given, AtLeast and ClearedBy.
 func (s Sign) matches(r *evidence.Record) bool {
 	if !slices.ContainsFunc(s.Any, r.Has) || slices.ContainsFunc(s.Unless, r.Has) ||
 		slices.ContainsFunc(s.All, func(phrase string) bool { return !r.Has(phrase) }) {
@@ -62,7 +62,7 @@ func (s Sign) matches(r *evidence.Record) bool {
 			return false
 		}
 	}
-	return s.Where == nil || s.Where(r)
+	return (s.Where == nil || s.Where(r)) && !relaysWorkload(r)
 }
 
 func (s Sign) first(e *evidence.Evidence) *evidence.Record {
@@ -93,20 +93,21 @@ func anySeen(e *evidence.Evidence, signs ...[]Sign) bool {
 	return slices.ContainsFunc(slices.Concat(signs...), func(s Sign) bool { return s.first(e) != nil })
 }
 
-// lasting proves a cause from signs as Rule.Signs does, except that a kubelet which had already
-// registered must fail repeatedly: single calls fail whenever the control plane is updated.
+// lasting proves a cause from the kubelet's failed calls as Rule.Signs does, except that one which
+// had already registered must fail repeatedly, and not for want of memory: single calls fail
+// whenever the control plane is updated.
 func lasting(signs []Sign) func(*evidence.Evidence) []Finding {
 	const repeatedly = 3
 	return func(e *evidence.Evidence) []Finding {
 		findings := findingsOf(e, signs)
-		if len(findings) == 0 || !logsShowPassed(e, Register) {
-			return findings
+		if len(findings) > 0 && logsShowPassed(e, Register) {
+			strict := slices.Clone(signs)
+			for i := range strict {
+				strict[i].AtLeast = repeatedly
+			}
+			findings = findingsOf(e, strict)
 		}
-		strict := slices.Clone(signs)
-		for i := range strict {
-			strict[i].AtLeast = repeatedly
-		}
-		return findingsOf(e, strict)
+		return slices.DeleteFunc(findings, func(f Finding) bool { return thrashing(e, f.Last) })
 	}
 }
 

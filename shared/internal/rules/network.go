@@ -45,7 +45,7 @@ var (
 	ec2Unreachable = []Sign{
 		{
 			Any: ec2Calls, Unless: fromIPAMD, Programs: joiningPrograms, Targets: []fault.Target{fault.EC2},
-			Where:  func(r *evidence.Record) bool { return !askedClusterDNS.inFolded(r) },
+			Where:  func(r *evidence.Record) bool { return !askedClusterDNS(r) },
 			Faults: append([]fault.Kind{fault.NoSuchHost, fault.Reset}, connectionFailures...),
 		},
 		// The reason is on a line that was left out, or the call was intercepted.
@@ -58,8 +58,6 @@ var (
 		{Any: ec2Calls, Where: from(evidence.CSIDriver), Faults: connectionFailures, Targets: []fault.Target{fault.EC2}, Confidence: Likely},
 	}
 
-	// Only pods use cluster DNS, the tenth address of the service range.
-	askedClusterDNS = pattern(`on\d+\.\d+\.0\.10:53`)
 	// Go's net/http gives a proxy's refusal of the tunnel as the bare status text after the URL.
 	refusedByProxy = pattern(`(?:get|post|put|head|patch)https://[^:]+(?::\d+[^:]*)?:(?:forbidden|serviceunavailable|badgateway)`)
 )
@@ -118,7 +116,7 @@ var connectionRules = []*Rule{
 		Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Restore the resource that the cluster's health issues name. If there is none, contact AWS Support.", Commands: []string{
-				command("aws eks describe-cluster --name %s --query 'cluster.[status,health]'", cmp.Or(f.Cluster, "CLUSTER")),
+				describeCluster(f, "cluster.[status,health]"),
 			}}
 		},
 	},
@@ -132,7 +130,7 @@ var connectionRules = []*Rule{
 		Describe:  describeEC2Address,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Give the subnet a NAT route, or an ec2 VPC endpoint with private DNS that admits the nodes on 443. Behind a proxy, set it in the unit that makes the call.", Commands: []string{
-				command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+".ec2"),
+				findVPCEndpoints(f, "ec2"),
 				command("aws ec2 describe-route-tables --filters %s", "Name=vpc-id,Values="+cmp.Or(f.VPC, "VPC_ID")),
 			}}
 		},
@@ -144,7 +142,7 @@ var connectionRules = []*Rule{
 		Inspect:     lasting(apiServerUnresolved), Reads: apiServerUnresolved, ClearedBy: apiServerAnswered, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Compare the name with the cluster's endpoint, then check the VPC's DNS attributes and DHCP options.", Commands: []string{
-				command("aws eks describe-cluster --name %s --query cluster.endpoint", cmp.Or(f.Cluster, "CLUSTER")),
+				describeCluster(f, "cluster.endpoint"),
 				command("getent hosts %s", cmp.Or(f.Host, "ENDPOINT_HOST")),
 			}}
 		},
@@ -156,7 +154,7 @@ var connectionRules = []*Rule{
 		Inspect:     inspectAPIServerPath, Reads: apiServerUnreachable, ClearedBy: apiServerAnswered, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "For a private address, check the control plane's security groups and the network ACLs; for a public one, the subnet's route and publicAccessCidrs. A refusal means that nothing listens there.", Commands: []string{
-				command("aws eks describe-cluster --name %s --query cluster.resourcesVpcConfig", cmp.Or(f.Cluster, "CLUSTER")),
+				describeCluster(f, "cluster.resourcesVpcConfig"),
 			}}
 		},
 	},
@@ -175,7 +173,7 @@ var connectionRules = []*Rule{
 
 // damagedCertificate leaves out a missing file, which means that the bootstrap has not run.
 func damagedCertificate(r *evidence.Record) bool {
-	return slices.ContainsFunc([]string{"does not contain any valid", "x509:", "asn1:", "missing content"}, r.Has)
+	return mentions(r, "does not contain any valid", "x509:", "asn1:", "missing content")
 }
 
 func describeEC2Address(_ *evidence.Evidence, f *Finding) {

@@ -66,9 +66,13 @@ var nodeTrafficRules = []*Rule{
 			return closedPort(e, netpath.Kubelet, kubeletPortSilent.first(e) != nil)
 		},
 		Fix: func(f Facts) Fix {
+			direction := "ingress"
+			if f.Actual == "egress" {
+				direction = "egress"
+			}
 			return Fix{
 				Summary:  "Allow TCP 10250 from the control plane's security group to the nodes', outbound and inbound.",
-				Commands: []string{allowInGroup(cmp.Or(f.Actual, "ingress"), cmp.Or(f.Resource, f.SecurityGroup), "10250", cmp.Or(f.Expected, "CLUSTER_GROUP_ID"))},
+				Commands: []string{allowInGroup(direction, cmp.Or(f.Resource, f.SecurityGroup), "10250", cmp.Or(f.Expected, "CLUSTER_GROUP_ID"))},
 			}
 		},
 	},

@@ -82,7 +82,7 @@ func needs(e *evidence.Evidence, target netpath.Target) bool {
 	case netpath.EKS:
 		return !registered && needsEKS(e)
 	case netpath.EC2:
-		return !registered && needsEC2(e) || template && runsVPCCNI(e)
+		return !registered && needsEC2(e) || template && usesVPCCNI(e)
 	case netpath.STS:
 		return needsCredentials(e, resource.FromIRSA)
 	case netpath.EKSAuth:
@@ -99,13 +99,8 @@ func needsEKS(e *evidence.Evidence) bool {
 		!userData.Indirect && !passesCluster(userData) && !logsShowPassed(e, Boot)
 }
 
-func runsVPCCNI(e *evidence.Evidence) bool {
-	_, installed := e.AWSNode()
-	return installed && needsNetworkPods(e)
-}
-
 func needsCredentials(e *evidence.Evidence, source resource.CredentialSource) bool {
-	return runsVPCCNI(e) && e.CNIIdentity().Source == source &&
+	return usesVPCCNI(e) && e.CNIIdentity().Source == source &&
 		(e.Subject.Kind == resource.SubjectTemplate || credentialsTimedOut.first(e) != nil)
 }
 
@@ -114,7 +109,7 @@ var credentialsTimedOut = Sign{Any: []string{"get credentials:"}, Faults: []faul
 
 func seenToFail(e *evidence.Evidence, target fault.Target) bool {
 	for i := range e.Records {
-		if r := &e.Records[i]; r.Fault().At(target) && (r.Fault().Network() || mentions(r, "retrying request", "VPC endpoint policy")) {
+		if r := &e.Records[i]; r.Fault().At(target) && !askedClusterDNS(r) && (r.Fault().Network() || mentions(r, "retrying request", "VPC endpoint policy")) {
 			return true
 		}
 	}

@@ -91,7 +91,7 @@ var vpcRules = []*Rule{
 		Inspect: blockedBy("vpc-not-connected"),
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Launch the nodes in the cluster's VPC, or connect the two and route both ways.", Commands: []string{
-				command("aws eks describe-cluster --name %s --query cluster.resourcesVpcConfig", cmp.Or(f.Cluster, "CLUSTER")),
+				describeCluster(f, "cluster.resourcesVpcConfig"),
 			}}
 		},
 	},
@@ -125,9 +125,13 @@ var vpcRules = []*Rule{
 		Link:        "https://docs.aws.amazon.com/vpc/latest/userguide/vpc-network-acls.html", Refines: allUnreachable,
 		Inspect: blockedBy("network-acl-blocks"),
 		Fix: func(f Facts) Fix {
+			direction := "--ingress"
+			if f.Flag == "--egress" {
+				direction = "--egress"
+			}
 			return Fix{Summary: "Add an allow rule with a free number lower than that of the rule that denies.", Commands: []string{
-				command("aws ec2 create-network-acl-entry --network-acl-id %s %s --rule-number RULE_NUMBER --protocol tcp --port-range %s --cidr-block %s --rule-action allow",
-					cmp.Or(f.Resource, "ACL_ID"), cmp.Or(f.Flag, "--ingress"), cmp.Or(f.Actual, "From=1024,To=65535"), cmp.Or(f.Expected, "0.0.0.0/0")),
+				command("aws ec2 create-network-acl-entry --network-acl-id %s "+direction+" --rule-number RULE_NUMBER --protocol tcp --port-range %s --cidr-block %s --rule-action allow",
+					cmp.Or(f.Resource, "ACL_ID"), cmp.Or(f.Actual, "From=1024,To=65535"), cmp.Or(f.Expected, "0.0.0.0/0")),
 			}}
 		},
 	},
@@ -188,7 +192,7 @@ func fixMissingEndpoint(f Facts) Fix {
 	service := cmp.Or(f.Actual, "ec2")
 	create := command("aws ec2 create-vpc-endpoint --vpc-id %s --service-name %s", cmp.Or(f.VPC, "VPC_ID"), "com.amazonaws."+cmp.Or(f.Region, "REGION")+"."+service)
 	if service == "s3" {
-		create += command(" --route-table-ids %s", f.Resource)
+		create += command(" --route-table-ids %s", cmp.Or(f.Resource, "ROUTE_TABLE_ID"))
 	} else {
 		create += command(" --vpc-endpoint-type Interface --private-dns-enabled --subnet-ids %s --security-group-ids %s",
 			cmp.Or(f.Subnet, "SUBNET_ID"), cmp.Or(f.SecurityGroup, "GROUP_ID"))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/fault"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 )
 
@@ -25,18 +26,28 @@ var unreachableTaint = Sign{Any: []string{"node.kubernetes.io/unreachable"}, Con
 // The kubelet, pleg/generic.go. Before the first listing, old releases give the largest possible duration.
 var plegStalled = Sign{Any: []string{"pleg was last seen active"}, Unless: []string{"2562047h"}}
 
-// The kubelet: nodestatus/setters.go, eviction/eviction_manager.go and oom/oom_watcher_linux.go; the scheduler.
-var pressureSigns = []Sign{
-	{Any: []string{
-		"KubeletHasInsufficientMemory", "NodeHasInsufficientMemory", "KubeletHasInsufficientPID", "NodeHasInsufficientPID",
-		"low on resource: memory", "low on resource: pids", "attempting to reclaim memory", "attempting to reclaim resourceName=memory",
-		"node had condition: [MemoryPressure", "node had condition: [PIDPressure",
-	}},
-	{Any: []string{"System OOM encountered", "taint {node.kubernetes.io/memory-pressure", "taint {node.kubernetes.io/pid-pressure"}, Confidence: Likely},
-	// The kernel, mm/oom_kill.c; the Go runtime, when clone fails with EAGAIN.
-	{Any: []string{"Out of memory: Kill"}, Unless: []string{"cgroup"}, Confidence: Likely},
-	{Any: []string{"failed to create new OS thread"}, All: []string{"errno=11"}, Confidence: Likely},
-}
+var (
+	// The kubelet: nodestatus/setters.go, eviction/eviction_manager.go and oom/oom_watcher_linux.go; the scheduler.
+	memoryShort = []Sign{
+		{Any: []string{
+			"KubeletHasInsufficientMemory", "NodeHasInsufficientMemory", "low on resource: memory", "node had condition: [MemoryPressure",
+			"attempting to reclaim memory", "attempting to reclaim resourceName=memory",
+		}, ClearedBy: memoryFreed},
+		{Any: []string{"System OOM encountered", "taint {node.kubernetes.io/memory-pressure"}, ClearedBy: memoryFreed, Confidence: Likely},
+		// The kernel, mm/oom_kill.c.
+		{Any: []string{"Out of memory: Kill"}, Unless: []string{"cgroup"}, ClearedBy: memoryFreed, Confidence: Likely},
+	}
+	processIDsShort = []Sign{
+		{Any: []string{"KubeletHasInsufficientPID", "NodeHasInsufficientPID", "low on resource: pids", "node had condition: [PIDPressure"}, ClearedBy: processIDsFreed},
+		{Any: []string{"taint {node.kubernetes.io/pid-pressure"}, ClearedBy: processIDsFreed, Confidence: Likely},
+		// The Go runtime, when clone fails with EAGAIN.
+		{Any: []string{"failed to create new OS thread"}, All: []string{"errno=11"}, ClearedBy: processIDsFreed, Confidence: Likely},
+	}
+	pressureSigns = slices.Concat(memoryShort, processIDsShort)
+
+	memoryFreed     = []string{"NodeHasSufficientMemory"}
+	processIDsFreed = []string{"NodeHasSufficientPID"}
+)
 
 // The node lifecycle controller, of a Node that something other than its kubelet created.
 var statusNeverPosted = Sign{Any: []string{"Kubelet never posted node status", "NodeStatusNeverUpdated"}}
@@ -52,7 +63,7 @@ var conditionRules = []*Rule{
 			return Fix{
 				Summary: "Look for an out-of-memory kill or a reboot on the console, then for Unauthorized in the kubelet's log. If it was memory, reserve more for the system.",
 				Commands: []string{
-					command("aws ec2 get-console-output --latest --output text --instance-id %s", cmp.Or(f.InstanceID, "INSTANCE_ID")),
+					readConsole(f),
 					"journalctl -u kubelet --no-pager -n 100",
 				},
 			}
@@ -87,11 +98,14 @@ var conditionRules = []*Rule{
 		Fix:   describeNode("Use a larger instance type, or give the pods that run on every node requests and limits that fit."),
 		Reads: pressureSigns,
 		Inspect: func(e *evidence.Evidence) []Finding {
+			if ready := e.Node.Value.Condition("Ready"); e.Subject.Kind != "" && ready.Status == "Unknown" {
+				return pressureBeforeSilence(e, ready.LastTransitionTime)
+			}
 			return nodeCondition(e, func(c resource.Condition) bool {
 				return (c.Type == "MemoryPressure" || c.Type == "PIDPressure") && c.Status == "True"
 			}, pressureSigns...)
 		},
-		ClearedBy: []string{"NodeHasSufficientMemory"}, Explains: []ID{"kubelet-stopped-reporting", "pleg-unhealthy"}, Transient: true, AfterReady: true,
+		Explains: []ID{"kubelet-stopped-reporting", "pleg-unhealthy"}, Transient: true, AfterReady: true,
 	},
 }
 
@@ -113,4 +127,29 @@ func nodeCondition(e *evidence.Evidence, holds func(resource.Condition) bool, si
 func neverReported(e *evidence.Evidence) bool {
 	return statusMissing.first(e) == nil && statusNeverPosted.first(e) != nil ||
 		e.Node.Value.Condition("Ready").Reason == "NodeStatusNeverUpdated"
+}
+
+// pressureBeforeSilence reads the logs of a Node that has no present state. Its silence bears them out.
+func pressureBeforeSilence(e *evidence.Evidence, silence time.Time) []Finding {
+	findings := slices.DeleteFunc(findingsOf(e, pressureSigns), func(f Finding) bool { return !together(f.Last.Time, silence) })
+	for i := range findings {
+		findings[i].Confidence = Confirmed
+	}
+	return findings
+}
+
+// together reports whether two moments may belong to one episode. An unknown one may.
+func together(a, b time.Time) bool {
+	const episode = 10 * time.Minute
+	return a.IsZero() || b.IsZero() || a.Sub(b).Abs() < episode
+}
+
+// thrashing reports whether a registered node's call ran out of time because the node was short of
+// memory. A call that never connected is the network's fault all the same.
+func thrashing(e *evidence.Evidence, call *evidence.Record) bool {
+	if !call.Fault().Is(fault.TimedOut, fault.HandshakeTimedOut, fault.Reset) || mentions(call, "dial tcp", "waiting for connection") {
+		return false
+	}
+	registered := e.Node.Presence == resource.Present || logsShowPassed(e, Register) || mentions(call, "update lease", "update node lease", "updating node status")
+	return registered && slices.ContainsFunc(findingsOf(e, memoryShort), func(f Finding) bool { return together(f.Last.Time, call.Time) })
 }

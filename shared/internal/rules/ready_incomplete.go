@@ -92,7 +92,7 @@ var incompleteNodeRules = []*Rule{
 			return append(findings, pendingServingRequest(e)...)
 		},
 		// client-go, util/certificate. A kubelet that still lacks one goes on complaining after it is Ready.
-		ClearedBy: append([]string{"Certificate expiration is", "Certificate signing request is issued"}, becameReady...),
+		ClearedBy: append([]string{"Certificate expiration is", "Certificate rotation deadline determined", "Certificate signing request is issued"}, becameReady...),
 		Transient: true, AfterReady: true,
 	},
 	{

@@ -43,10 +43,10 @@ var taintRules = []*Rule{
 	{
 		ID: "karpenter-not-registered", Stage: Ready, Title: "Karpenter has not adopted the Node",
 		Explanation: "Karpenter matches each new Node to its NodeClaim by provider ID and then removes karpenter.sh/unregistered. If it is " +
-			"down, finds two Nodes, or finds one that registered without the taint, it deletes the instance after 15 minutes.",
+			"down or finds two Nodes, the instance is deleted after 15 minutes. Release 1.0 also refuses a Node that registered without the taint.",
 		Link: "https://karpenter.sh/docs/troubleshooting/",
 		Fix: lookAt("Check that the controller is running, and read the NodeClaim's Registered condition. Custom user data must register with the taint karpenter.sh/unregistered:NoExecute.",
-			"kubectl describe nodeclaims", "kubectl logs -n kube-system -l app.kubernetes.io/name=karpenter"),
+			"kubectl describe nodeclaims", "kubectl logs -n kube-system -l app.kubernetes.io/name=karpenter --tail 100"),
 		// Karpenter, nodeclaim/lifecycle/registration.go.
 		Signs: []Sign{{Any: []string{
 			"MultipleNodesFound", "Invariant violated, matched multiple nodes", "UnregisteredTaintNotFound",
@@ -70,7 +70,10 @@ var taintRules = []*Rule{
 			}
 		},
 		// The EBS and EFS CSI drivers, pkg/driver/node.go.
-		Signs: []Sign{{Any: []string{"Unexpected failure when attempting to remove node taint", "Failed to remove node taint", "Failed to remove agent-not-ready taint"}, Confidence: Likely}},
+		Signs: []Sign{{
+			Any:       []string{"Unexpected failure when attempting to remove node taint", "Failed to remove node taint", "to remove agent-not-ready taint"},
+			ClearedBy: []string{"Removed taint(s) from local node"}, Confidence: Likely,
+		}},
 		Reads: []Sign{agentTaint},
 		Inspect: func(e *evidence.Evidence) []Finding {
 			// The owner runs on the node, so it cannot start before the node is Ready and may be slow after.
@@ -99,7 +102,7 @@ var taintRules = []*Rule{
 // (nodeclaim/lifecycle/initialization.go) naming a taint, and not a pod's toleration of it.
 func taintReported(keys ...string) Sign {
 	return Sign{Any: keys, Confidence: Likely, Where: func(r *evidence.Record) bool {
-		return r.Has("untolerated taint") || r.Has("had taint") || r.Has("still exists") || r.Has("is still on the node") || r.Has("Taints:") || r.Has("did not tolerate")
+		return mentions(r, "untolerated taint", "had taint", "still exists", "is still on the node", "Taints:", "did not tolerate")
 	}}
 }
 

@@ -31,7 +31,8 @@ var kubeletForbidden = []Sign{
 	{Any: []string{"is forbidden: User"}, Unless: notAboutRBAC, Programs: joiningPrograms, Where: func(r *evidence.Record) bool {
 		return nodeResource.inFolded(r) && (r.Program == evidence.Kubelet || joiningIdentity.inFolded(r))
 	}},
-	{Any: []string{"is forbidden: unknown node for user"}}, // NodeRestriction, of a user with no node name
+	// The Node authorizer and NodeRestriction, of a user with no node name.
+	{Any: []string{"is forbidden: unknown node for user", "could not determine node from user"}},
 	{Any: []string{"cluster-info is forbidden: User system:anonymous"}},
 }
 
@@ -83,7 +84,7 @@ var registerRules = []*Rule{
 		Describe: describeNodeNames,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Make the kubelet's --hostname-override " + cmp.Or(f.Expected, "the name in its credentials") + ", or remove the override.", Commands: []string{
-				command("aws ec2 describe-instances --instance-ids %s --query 'Reservations[].Instances[].PrivateDnsName'", cmp.Or(f.InstanceID, "INSTANCE_ID")),
+				describeInstance(f, "PrivateDnsName"),
 			}}
 		},
 	},
@@ -131,6 +132,7 @@ var registerRules = []*Rule{
 		ID: "node-ip-invalid", Stage: Register, Title: "the kubelet's --node-ip is not an address of the instance",
 		Explanation: "The kubelet checks the address that it was given against its interfaces and the cloud provider. When that fails, the Node gets no addresses and the control plane cannot call it.",
 		Link:        "https://kubernetes.io/docs/reference/command-line-tools-reference/kubelet/", AfterReady: true,
+		Transient: true, // an address can come late, and a kubelet that still lacks it says so at each status update
 		// The kubelet, nodestatus/setters.go and kubelet_node_status.go; cloud-provider, node/helpers/address.go.
 		Signs: []Sign{{Any: []string{
 			"failed to validate nodeIP", "not found in the host's network interfaces", "failed to get node address from cloud provider that matches ip",
@@ -154,8 +156,7 @@ var registerRules = []*Rule{
 		Inspect: versionSkew,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Launch an AMI built for Kubernetes " + cmp.Or(f.Expected, "at the control plane's version") + ".", Commands: []string{
-				command("aws ssm get-parameter --query Parameter.Value --name %s",
-					"/aws/service/eks/optimized-ami/"+cmp.Or(f.Expected, "VERSION")+"/amazon-linux-2023/x86_64/standard/recommended/image_id"),
+				findAMI(cmp.Or(f.Expected, "VERSION")),
 			}}
 		},
 	},

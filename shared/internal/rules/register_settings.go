@@ -14,7 +14,7 @@ func wrongEntryType(e *evidence.Evidence) []Finding {
 	// One entry pasted beside the kubelet's refusals is taken to be that of the node's role.
 	if pasted := e.AccessEntries.Value; e.AccessEntries.Presence == resource.Partial && len(pasted) == 1 && pasted[0].Type == "STANDARD" &&
 		anySeen(e, kubeletUnauthorized, kubeletForbidden) {
-		return configured("The entry has the type STANDARD.", Facts{RoleARN: pasted[0].PrincipalARN}, cite(e.AccessEntries.Origin, pasted[0].PrincipalARN))
+		return configured("The entry has the type STANDARD.", Facts{RoleARN: pasted[0].PrincipalARN, Expected: entryTypeFor(e)}, cite(e.AccessEntries.Origin, pasted[0].PrincipalARN))
 	}
 	mapping, wanted := nodeMapping(e), entryTypeFor(e)
 	detail := fmt.Sprintf("The entry of %s has the type %s, and this node needs %s.", roleName(mapping.RoleARN), mapping.EntryType, wanted)

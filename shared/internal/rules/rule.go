@@ -2,10 +2,7 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
@@ -128,6 +125,8 @@ type Sign struct {
 	Where    func(*evidence.Record) bool
 	Given    []string // some record, this or another, holds one of these phrases
 	AtLeast  int      // the message comes this many times
+	// ClearedBy is the rule's ClearedBy, for recovery that this sign alone has. It applies in Signs.
+	ClearedBy []string
 	// Confidence defaults to Confirmed.
 	Confidence Confidence
 }
@@ -168,7 +167,7 @@ type Facts struct {
 	InstanceID, InstanceType, Node, Zone       string
 	VPC, Subnet, SecurityGroup                 string
 	Role, RoleARN, Action                      string
-	Addon, Image, Flag, Host                   string
+	Addon, Namespace, Image, Flag, Host        string
 	// Resource is the object at fault where no other field names it; Actual and Expected are its
 	// wrong and right values.
 	Resource, Actual, Expected string
@@ -179,13 +178,4 @@ type Fix struct {
 	Summary  string   `json:"summary"`
 	Commands []string `json:"commands"`
 	Link     string   `json:"link"`
-}
-
-// command fills the %s verbs of a shell command, quoting each word so that it stays one word.
-func command(format string, words ...string) string {
-	quoted := make([]any, len(words))
-	for i, word := range words {
-		quoted[i] = shellescape.Quote(shellescape.StripUnsafe(word))
-	}
-	return fmt.Sprintf(format, quoted...)
 }

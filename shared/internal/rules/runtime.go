@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 	"github.com/joinwatch/joinwatch/shared/internal/fault"
@@ -49,31 +48,39 @@ var hostRuntimeRules = []*Rule{
 			// The kubelet, cri/remote and dockershim; kubeadm, preflight/checks.go. cAdvisor probes every runtime and is ignored.
 			{
 				Any: []string{
-					"validate service connection", "unknown service runtime.v1", "container runtime is not running", "failed to get docker version",
-					"Cannot connect to the Docker daemon", "CRI v1 runtime API is not implemented", "Get runtime version failed", "unable to determine runtime API version",
+					"validate service connection", "container runtime is not running", "failed to get docker version",
+					"Cannot connect to the Docker daemon", "Get runtime version failed", "unable to determine runtime API version",
 				},
-				Unless: probesForRuntime, Programs: runtimePrograms,
+				Unless: probesForRuntime, Programs: runtimePrograms, ClearedBy: runtimeBooted,
 			},
-			{Any: []string{"dial unix", "open //./pipe/containerd"}, Unless: append([]string{"unable to connect to containerd"}, probesForRuntime...), Programs: runtimePrograms, Targets: []fault.Target{fault.Runtime}},
-			// containerd, cmd/containerd/server; nodeadm, internal/containerd.
+			{
+				Any: []string{"dial unix", "open //./pipe/containerd"}, Unless: append([]string{"unable to connect to containerd"}, probesForRuntime...),
+				Programs: runtimePrograms, Targets: []fault.Target{fault.Runtime}, ClearedBy: runtimeBooted,
+			},
+			// containerd, cmd/containerd/server; Docker, cmd/dockerd. Each exits.
 			{Any: []string{
-				"failed to load TOML", "containerd: failed to unmarshal TOML", "doesn't support containerd configuration V3", "failed to load plugin io.containerd.grpc.v1.cri",
-				"invalid disabled plugin URI", "invalid plugin key URI", "failed to create CRI service", "failed to create new CRI service", "unable to configure the Docker daemon with file",
-			}},
-			{Any: []string{"invalid plugin config", "invalid cri image config"}, All: []string{"failed to load plugin"}},
+				"failed to load TOML", "containerd: failed to unmarshal TOML", "invalid disabled plugin URI", "invalid plugin key URI",
+				"unable to configure the Docker daemon with file",
+			}, Programs: runtimePrograms, ClearedBy: runtimeBooted},
+			// nodeadm, internal/containerd.
+			{Any: []string{"doesn't support containerd configuration V3"}},
+			// containerd boots without its CRI plugin too, so a boot clears none of these. From 2.0 it names the plugin in a field.
+			{Any: []string{"unknown service runtime.v1", "CRI v1 runtime API is not implemented"}, Unless: probesForRuntime, Programs: runtimePrograms},
+			{Any: []string{"failed to load plugin io.containerd.grpc.v1.cri", "failed to create CRI service", "failed to create new CRI service"}},
+			{Any: []string{"invalid plugin config", "invalid cri image config", "id=io.containerd.grpc.v1.cri"}, All: []string{"failed to load plugin"}},
 			{Any: []string{"failed to get sandbox runtime"}, Confidence: Likely},
 			// systemd.
-			{Any: []string{"containerd.service: Failed with result"}, Unless: []string{"host-containerd"}, Confidence: Likely},
-			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Job for containerd.service failed", "Failed to start Docker Application Container Engine"}, Confidence: Likely},
+			{Any: []string{"containerd.service: Failed with result"}, Unless: []string{"host-containerd"}, ClearedBy: runtimeBooted, Confidence: Likely},
+			{Any: []string{"Failed to start containerd container runtime", "Failed to start containerd.service", "Job for containerd.service failed", "Failed to start Docker Application Container Engine"}, ClearedBy: runtimeBooted, Confidence: Likely},
 			// The kubelet, runtime.go. Old versions say it a few times as they start.
-			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h", "synchronization - [container runtime is down]", "synchronization - container runtime is down"}, Confidence: Likely},
-			{Any: []string{"synchronization - [container runtime is down]", "synchronization - container runtime is down"}, AtLeast: 8, Confidence: Likely},
+			{Any: []string{"container runtime is down"}, Unless: []string{"pleg has yet to be successful", "2562047h", "synchronization - [container runtime is down]", "synchronization - container runtime is down"}, ClearedBy: runtimeBooted, Confidence: Likely},
+			{Any: []string{"synchronization - [container runtime is down]", "synchronization - container runtime is down"}, AtLeast: 8, ClearedBy: runtimeBooted, Confidence: Likely},
 			// nodeadm, as it merges the NodeConfig's containerd settings.
 			{Any: []string{"toml: "}, Where: fromNodeadm, Confidence: Likely},
 			// Up to 1.12 ipamd asks the runtime for its sandboxes, at the socket that its manifest mounts.
 			{Any: []string{"dockershim.sock", "/var/run/cri.sock"}, All: []string{"dial unix"}, Where: saidByIPAMD, Confidence: Likely},
 			// Docker, cmd/dockerd.
-			{Any: []string{"failed to start daemon:", "Error starting daemon:"}, Programs: runtimePrograms, Unless: []string{"pid file found"}, Confidence: Likely},
+			{Any: []string{"failed to start daemon:", "Error starting daemon:"}, Programs: runtimePrograms, Unless: []string{"pid file found", "ensure docker is not running"}, ClearedBy: runtimeBooted, Confidence: Likely},
 		},
 		Fix: lookAt("Read containerd's own error and correct its configuration. Check that its socket is the kubelet's --container-runtime-endpoint, and that cri is not among its disabled_plugins.",
 			"journalctl -u containerd --no-pager -n 50", "sudo containerd config dump"),
@@ -84,7 +91,7 @@ var hostRuntimeRules = []*Rule{
 		Link:        "https://docs.aws.amazon.com/eks/latest/userguide/eks-ami-build-scripts.html",
 		// containerd, cmd/containerd-shim-runc-v2 and core/runtime/v2, quoting runc.
 		Signs: []Sign{
-			{Any: containerNotCreated, Where: func(r *evidence.Record) bool { return slices.ContainsFunc(hostRefusals, r.Has) }},
+			{Any: containerNotCreated, Where: refusedByHost},
 			// The pause container holds nothing of the owner's that could be at fault.
 			{Any: containerNotCreated, All: []string{"sandbox"}, Unless: []string{"OOM-killed", "memory limit", "pipe", "EOF", "hcs"}, Confidence: Likely},
 		},
@@ -94,9 +101,19 @@ var hostRuntimeRules = []*Rule{
 }
 
 var (
+	// containerd, cmd/containerd/command/main.go; Docker, cmd/dockerd.
+	runtimeBooted       = []string{"containerd successfully booted", "Daemon has completed initialization"}
 	containerNotCreated = []string{"OCI runtime create failed", "failed to create shim", "runc create failed", "failed to start shim"}
-	hostRefusals        = []string{"permission denied", "operation not permitted", "selinux", "apparmor", "seccomp", "/proc/self/attr"}
 )
+
+// refusedByHost leaves out what an application's own image or settings bring about. A host that
+// starts no container refuses the sandbox first.
+func refusedByHost(r *evidence.Record) bool {
+	if !mentions(r, "permission denied", "operation not permitted", "selinux", "apparmor", "seccomp", "/proc/self/attr") {
+		return false
+	}
+	return aboutSystemPod(r) || !aboutWorkload(r) && !mentions(r, "exec:", "exec /", "exec user process", "chdir to cwd", "error mounting")
+}
 
 // fullDisk believes a Node's present condition over what its logs once said.
 func fullDisk(e *evidence.Evidence) []Finding {

@@ -124,7 +124,7 @@ var imageRules = []*Rule{
 		Inspect: failedPulls(ecrUnreachable), Reads: ecrUnreachable, Transient: true,
 		Fix: func(f Facts) Fix {
 			return Fix{Summary: "Give the subnet a NAT route, or ecr.api and ecr.dkr endpoints with private DNS that admit the nodes on 443. Endpoints serve only their own region's registries.", Commands: []string{
-				command("aws ec2 describe-vpc-endpoints --filters %s", "Name=service-name,Values=com.amazonaws."+cmp.Or(f.Region, "REGION")+".ecr.*"),
+				findVPCEndpoints(f, "ecr.*"),
 			}}
 		},
 	},

@@ -22,7 +22,7 @@ var (
 			if failure.At(fault.ServiceAddress) {
 				return failure.Unreachable() && r.Program != evidence.CoreDNS && !r.Has("plugin/kubernetes")
 			}
-			return slices.ContainsFunc(ipamdLostAPIServer, r.Has) && failure.At(fault.UnknownTarget) && (failure.Is(fault.NoFault) || failure.Unreachable())
+			return mentions(r, ipamdLostAPIServer...) && failure.At(fault.UnknownTarget) && (failure.Is(fault.NoFault) || failure.Unreachable())
 		},
 	}
 	ipamdLostAPIServer = []string{
@@ -74,7 +74,7 @@ var serviceRules = []*Rule{
 		Fix: func(f Facts) Fix {
 			return Fix{
 				Summary:  "Check that kube-proxy runs on the node and read its log. If it is sound, check that the cluster's security group admits the node on port 443.",
-				Commands: []string{listKubeProxy(f), "kubectl logs -n kube-system -l k8s-app=kube-proxy --prefix"},
+				Commands: []string{listKubeProxy(f), "kubectl logs -n kube-system -l k8s-app=kube-proxy --prefix --tail 100"},
 			}
 		},
 		Reads: []Sign{serviceIPFailed, serviceIPAnswered, ipamdWentAhead, cniStarted},
@@ -95,7 +95,7 @@ var serviceRules = []*Rule{
 			return Fix{
 				Summary: "Give the node the cluster's service range, " + cmp.Or(f.Expected, "as EKS reports it") +
 					": spec.cluster.cidr in a NodeConfig, or --dns-cluster-ip for bootstrap.sh. Then replace the nodes.",
-				Commands: []string{command("aws eks describe-cluster --name %s --query cluster.kubernetesNetworkConfig", cmp.Or(f.Cluster, "CLUSTER"))},
+				Commands: []string{describeCluster(f, "cluster.kubernetesNetworkConfig")},
 			}
 		},
 		Reads: []Sign{clusterDNSGuessed, clusterDNSListed},

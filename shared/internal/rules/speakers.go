@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/joinwatch/joinwatch/shared/internal/evidence"
 )
@@ -55,3 +56,28 @@ func callByNode(r *evidence.Record) bool {
 }
 
 func notFromProvisioner(r *evidence.Record) bool { return r.Program != evidence.Provisioner }
+
+// systemPod knows the pods without which a node does not work, and the sandbox that every pod starts from.
+var systemPod = pattern(`(?i)sandbox|/pause|kube-system|aws-node|kube-proxy|coredns|cni|csi|cilium|calico|flannel`)
+
+func aboutSystemPod(r *evidence.Record) bool { return systemPod.matches(r.Object + " " + r.Text) }
+
+// aboutWorkload holds only where the record names a pod.
+func aboutWorkload(r *evidence.Record) bool {
+	return (strings.HasPrefix(r.Object, "pod/") || r.Has("pod=")) && !aboutSystemPod(r)
+}
+
+// relaysWorkload knows an application's own words under the kubelet's name: the output of its probes
+// and hooks (prober/prober.go, lifecycle/handlers.go).
+func relaysWorkload(r *evidence.Record) bool {
+	return mentions(r, "probe failed", "Exec lifecycle hook") && aboutWorkload(r)
+}
+
+// A service range puts cluster DNS at its tenth address. Go's resolver names the server that it asked.
+var clusterDNSLookup = pattern(`on(?:\d+\.\d+\.0\.10|\[[0-9a-f:]+::a\]):53`)
+
+// askedClusterDNS knows a pod's failed look-up, which says nothing of the path to what it wanted.
+// Programs on the host's network never ask cluster DNS, so for them such an address is another resolver.
+func askedClusterDNS(r *evidence.Record) bool {
+	return r.Program != evidence.AWSNode && !slices.Contains(joiningPrograms, r.Program) && clusterDNSLookup.inFolded(r)
+}

@@ -77,7 +77,7 @@ var symptoms = []*Rule{
 		// EKS node group health; eksctl, pkg/eks/nodegroup.go; Karpenter, nodeclaim/lifecycle.
 		Signs: []Sign{{Any: []string{
 			"NodeCreationFailure", "failed to join the kubernetes cluster", "nodes to join the cluster and become ready",
-			"Node not registered with cluster", "terminating due to registration ttl", "new nodes are not joining",
+			"Node not registered with cluster", "terminating due to registration ttl", "registration_timeout", "new nodes are not joining",
 		}}},
 		Fix: func(f Facts) Fix {
 			return Fix{
@@ -171,6 +171,12 @@ var symptoms = []*Rule{
 		Fix:     describePod("CoreDNS waits for a Ready node, so look at the nodes first. If they are Ready, read the pod's events."),
 	},
 	{
+		ID: "cluster-dns-silent", Stage: Addon, Title: "cluster DNS does not answer a pod",
+		Signs: []Sign{{Any: clusterDNSSilent.Any, Where: askedClusterDNS}},
+		Fix: lookAt("The pod got no further than its look-up. Check that CoreDNS is ready, that kube-proxy works on the pod's node, and that port 53 is open between nodes.",
+			listDNSPods),
+	},
+	{
 		ID: "pod-not-running", Stage: Addon, Title: "a pod is not running",
 		// The kubelet, kuberuntime_manager.go; the scheduler, framework/types.go.
 		Signs: []Sign{{
@@ -188,8 +194,8 @@ func podsThat(fail func(resource.Pod) bool) func(*evidence.Evidence) []Finding {
 		if i < 0 {
 			return nil
 		}
-		name := e.Pods.Value[i].Metadata.Name
-		return observed("", Facts{Resource: name}, cite(e.Pods.Origin, name))
+		pod := e.Pods.Value[i].Metadata
+		return observed("", Facts{Namespace: pod.Namespace, Resource: pod.Name}, cite(e.Pods.Origin, pod.Name))
 	}
 }
 

@@ -46,7 +46,7 @@ var windowsRules = []*Rule{
 			return configured("The instance runs Windows, and the cluster is IPv6.", Facts{}, cite(e.Cluster.Origin, "ipFamily: ipv6"))
 		},
 		Explains: []ID{"launch-ipv6-not-assigned"},
-		Fix:      func(Facts) Fix { return Fix{Summary: "Run the Windows nodes in an IPv4 cluster."} },
+		Fix:      lookAt("Run the Windows nodes in an IPv4 cluster."),
 	},
 	{
 		ID:    "windows-bootstrap-failed",

@@ -99,9 +99,8 @@ var windowsNetworkRules = []*Rule{
 		Refines: []ID{"windows-pod-ip-missing", "windows-capacity-exhausted"},
 		Fix: func(f Facts) Fix {
 			return Fix{
-				Summary: "Attach AmazonEKSVPCResourceController to the cluster role.",
-				Commands: []string{command("aws iam attach-role-policy --role-name %s --policy-arn %s", cmp.Or(f.Resource, "CLUSTER_ROLE"),
-					"arn:"+cmp.Or(f.Partition, "aws")+":iam::aws:policy/AmazonEKSVPCResourceController")},
+				Summary:  "Attach AmazonEKSVPCResourceController to the cluster role.",
+				Commands: []string{attachPolicy(f, cmp.Or(f.Resource, "CLUSTER_ROLE"), "AmazonEKSVPCResourceController")},
 			}
 		},
 	},
@@ -144,12 +143,8 @@ var windowsNetworkRules = []*Rule{
 		Signs:      []Sign{{Any: noNodeHasAddresses.Any, Confidence: Likely}},
 		ClearedBy:  scheduled,
 		Transient:  true,
-		Fix: func(Facts) Fix {
-			return Fix{
-				Summary:  "If the nodes offer addresses, use larger types or set enable-windows-prefix-delegation in kube-system/amazon-vpc-cni. If they offer none, set enable-windows-ipam there.",
-				Commands: []string{"kubectl describe nodes -l kubernetes.io/os=windows | grep -E '^Name:|PrivateIPv4Address'"},
-			}
-		},
+		Fix: lookAt("If the nodes offer addresses, use larger types or set enable-windows-prefix-delegation in kube-system/amazon-vpc-cni. If they offer none, set enable-windows-ipam there.",
+			"kubectl describe nodes -l kubernetes.io/os=windows | grep -E '^Name:|PrivateIPv4Address'"),
 	},
 	{
 		ID:    "windows-service-cidr-wrong",
@@ -213,7 +208,7 @@ var windowsNetworkRules = []*Rule{
 			return nil
 		},
 		Refines: []ID{"addon-unschedulable"},
-		Fix:     func(Facts) Fix { return Fix{Summary: "Add a Linux node group, or a Fargate profile for CoreDNS."} },
+		Fix:     lookAt("Add a Linux node group, or a Fargate profile for CoreDNS."),
 	},
 }
 
@@ -233,10 +228,7 @@ func needsResourceController(e *evidence.Evidence) bool {
 	if podHasNoAddress.first(e) != nil || noNodeHasAddresses.first(e) != nil {
 		return !addressesOffered(e)
 	}
-	otherCNI := slices.ContainsFunc(e.DaemonSets.Value, func(d resource.DaemonSet) bool {
-		return resource.IsCNI(d.Metadata.Name) && d.Metadata.Name != "aws-node"
-	})
-	return windowsOnEKS(e) && !otherCNI && !offersAddresses(e.Node.Value)
+	return windowsOnEKS(e) && !hasOtherCNI(e) && !offersAddresses(e.Node.Value)
 }
 
 // withoutAddresses grades a fault of configuration: a Node that has waited

@@ -2,16 +2,16 @@ package suggest
 
 import "testing"
 
-func TestClosest(t *testing.T) {
+func TestHint(t *testing.T) {
 	candidates := []string{"destinations", "deadlines", "topicArn"}
 	for name, want := range map[string]string{
-		"destinaitns": "destinations",
-		"deadline":    "deadlines",
-		"topic_arn":   "topicArn",
+		"destinaitns": `; did you mean "destinations"?`,
+		"deadline":    `; did you mean "deadlines"?`,
+		"topic_arn":   `; did you mean "topicArn"?`,
 		"colour":      "",
 	} {
-		if got, _ := Closest(name, candidates); got != want {
-			t.Errorf("Closest(%q) = %q, want %q", name, got, want)
+		if got := Hint(name, candidates); got != want {
+			t.Errorf("Hint(%q) = %q, want %q", name, got, want)
 		}
 	}
 }

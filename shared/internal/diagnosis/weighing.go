@@ -1,0 +1,156 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"github.com/joinwatch/joinwatch/shared/internal/evidence"
+	"github.com/joinwatch/joinwatch/shared/internal/resource"
+	"github.com/joinwatch/joinwatch/shared/internal/rules"
+)
+
+// weighing holds what still stands once success has cancelled what it can.
+type weighing struct {
+	evidence   *evidence.Evidence
+	progress   progress
+	candidates []*candidate // in the order of the catalogue
+	symptoms   []*candidate
+}
+
+func weigh(e *evidence.Evidence, catalogue []*rules.Rule) weighing {
+	w := weighing{evidence: e, progress: measureProgress(e)}
+	// Refinement comes first: a missing route that registration got round still explains a failed pull.
+	w.candidates = slices.DeleteFunc(dropRivals(refine(gather(catalogue, e, w.progress), catalogue)), func(c *candidate) bool {
+		return c.Last == nil && !c.rule.AfterReady && w.progress.disproves(c.rule.Stage, c.Confidence)
+	})
+	if !w.progress.working && e.Subject.Kind != resource.SubjectTemplate {
+		w.symptoms = gather(rules.Symptoms(), e, w.progress)
+	}
+	return w
+}
+
+// rootCause returns the earliest finding that no other accounts for, or nil.
+func (w weighing) rootCause() *candidate {
+	eligible := slices.DeleteFunc(slices.Clone(w.candidates), func(c *candidate) bool { return !w.mayBeCause(c) })
+	if slices.ContainsFunc(eligible, func(c *candidate) bool { return c.Confidence != rules.Possible }) {
+		eligible = slices.DeleteFunc(eligible, func(c *candidate) bool { return c.Confidence == rules.Possible })
+	}
+	// A setting that is sure to stop the join comes before one that only may, whatever their stages.
+	if slices.ContainsFunc(eligible, func(c *candidate) bool {
+		return c.Confidence == rules.Confirmed && c.Last == nil && !rules.Register.Before(c.rule.Stage)
+	}) {
+		eligible = slices.DeleteFunc(eligible, (*candidate).configurationOnly)
+	}
+	var cause *candidate
+	for _, c := range eligible {
+		explained := slices.ContainsFunc(eligible, func(other *candidate) bool { return slices.Contains(other.rule.Explains, c.rule.ID) })
+		if !explained && (cause == nil || c.rule.Stage == cause.rule.Stage && c.stronger(cause)) {
+			cause = c
+		}
+	}
+	return cause
+}
+
+// mayBeCause rules out findings that are true and yet cannot be why the subject fails.
+func (w weighing) mayBeCause(c *candidate) bool {
+	subject := w.evidence.Subject.Kind
+	switch {
+	case c.rule.Stage == rules.Addon && subject != "" && subject != resource.SubjectAddon:
+		return false
+	case w.progress.working:
+		return c.Confidence == rules.Confirmed && subject != resource.SubjectAddon
+	case c.Confidence != rules.Confirmed && c.rule.Stage != rules.Addon && w.succeededSince(c.Last):
+		return false
+	case !c.configurationOnly():
+		return true
+	}
+	return c.Confidence != rules.Possible && !w.stoppedBelow(c.rule.Stage)
+}
+
+// stoppedBelow reports whether a symptom shows that the node never got to a stage, so that a fault
+// waiting there is not what stops it. All that precedes registration looks alike from outside.
+func (w weighing) stoppedBelow(stage rules.Stage) bool {
+	return rules.Register.Before(stage) && stage != rules.Addon &&
+		slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.rule.Stage != "" && s.rule.Stage.Before(stage) })
+}
+
+// follows reports whether a finding is a consequence of the cause, and not a second problem.
+func follows(c, cause *candidate) bool {
+	return slices.Contains(cause.rule.Explains, c.rule.ID) || cause.rule.Stage.Before(c.rule.Stage) && !c.configurationOnly()
+}
+
+// succeeded reports whether there is a sign of success and nothing against it.
+func (w weighing) succeeded() bool {
+	switch w.evidence.Subject.Kind {
+	case resource.SubjectTemplate:
+		return templateChecked(w.evidence)
+	case "":
+	default:
+		return w.progress.working
+	}
+	if w.succeededSince(nil) {
+		return true
+	}
+	// A pasted status is often that of something else, shown beside the error for contrast.
+	return len(w.symptoms) == 0 && w.statusIsGood() && !slices.ContainsFunc(w.evidence.Records, isError)
+}
+
+// succeededSince reports whether the logs end in success, with no symptom of the node left standing
+// and the record, if any, not known to come later.
+func (w weighing) succeededSince(r *evidence.Record) bool {
+	if w.evidence.Subject.Kind != "" || slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.Last == nil || s.rule.Stage != rules.Addon }) {
+		return false
+	}
+	return slices.ContainsFunc(w.progress.markers, func(m rules.Marker) bool {
+		return m.Success && !m.Hint && !fatalAfter(w.evidence, m.Record) && (r == nil || !m.Record.Before(r))
+	})
+}
+
+func (w weighing) statusIsGood() bool {
+	e := w.evidence
+	return e.Node.Value.Ready() || slices.ContainsFunc(e.Nodes.Value, resource.Node.Ready) ||
+		slices.ContainsFunc(w.progress.markers, func(m rules.Marker) bool { return m.Success && m.Hint }) ||
+		len(e.Addons.Value) > 0 && !slices.ContainsFunc(e.Addons.Value, func(a resource.Addon) bool { return a.Status != "ACTIVE" })
+}
+
+func fatalAfter(e *evidence.Evidence, success *evidence.Record) bool {
+	return slices.ContainsFunc(e.Records, func(r evidence.Record) bool { return r.Level == evidence.Fatal && success.Before(&r) })
+}
+
+func isError(r evidence.Record) bool {
+	return r.Level >= evidence.Error || r.Has("error") || r.Has("failed")
+}
+
+// templateChecked reports whether enough was read for the absence of findings to mean something.
+func templateChecked(e *evidence.Evidence) bool {
+	mapping := e.Subject.NotEKS || e.AccessEntry.Presence == resource.Present || e.AWSAuth.Presence == resource.Present
+	origins := []resource.Origin{e.Cluster.Origin, e.Subnets.Origin, e.RouteTables.Origin, e.SecurityGroups.Origin, e.UserData.Origin}
+	return mapping && e.Instance.Presence == resource.Present &&
+		!slices.ContainsFunc(origins, func(o resource.Origin) bool { return o.Presence == resource.Unreadable })
+}
+
+// stageReached says where the join stopped when no cause is known, or returns "".
+func (w weighing) stageReached() rules.Stage {
+	switch w.evidence.Subject.Kind {
+	case resource.SubjectLaunch:
+		return rules.Launch
+	case resource.SubjectAddon:
+		return rules.Addon
+	default:
+	}
+	var stage rules.Stage
+	for _, symptom := range w.symptoms {
+		if s := symptom.rule.Stage; s != "" && (stage == "" || s.Before(stage)) {
+			stage = s
+		}
+	}
+	passed := w.progress.passed()
+	if passed != "" && (stage == "" || stage == rules.Register && passed == rules.Launch && w.symptomsAreSilent()) {
+		return passed.Next()
+	}
+	return stage
+}
+
+// symptomsAreSilent reports whether every symptom comes from the cluster and none from a log.
+func (w weighing) symptomsAreSilent() bool {
+	return !slices.ContainsFunc(w.symptoms, func(s *candidate) bool { return s.Last != nil })
+}
