@@ -247,6 +247,8 @@ var awsOutput = []example{
 	{"issues from --query", "[\n {\n  \"code\": \"Failure\",\n  \"message\": \"boom\",\n  \"resourceIds\": []\n }\n]", "4||eks|E|Failure: boom"},
 	{"instance from Python", "{'InstanceId': 'i-0a', 'StateReason': {'Code': 'Client.Boom', 'Message': 'Client.Boom: no key'}}", "1|||-|Client.Boom: no key"},
 	{"a NodeClaim", "kind: NodeClaim\nmetadata: {name: c}\nstatus:\n  conditions:\n  - {type: Launched, status: 'False', reason: Failed, message: boom}", "5||kubernetes|-|Failed: boom"},
+	{"an event that repeats as a series", `{"involvedObject": {"kind": "Pod"}, "message": "boom", "lastTimestamp": null, "eventTime": "2026-03-02T03:01:05.000001Z",
+		"series": {"count": 9, "lastObservedTime": "2026-03-02T03:09:00.000001Z"}}`, "1|03-02 03:09:00|kubernetes|-|boom"},
 	{"an unknown document", `{"result": {"image": "boom:v1", "detail": "it all went boom"}}`, "1|||-|it all went boom"},
 	{"a policy", `{"Statement": [{"Sid": "keep it from going boom", "Action": "boom:*"}]}`, ""},
 }

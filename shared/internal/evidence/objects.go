@@ -152,6 +152,9 @@ func (d *document) addEvent(v *loose.Value) {
 	if v.Has("regarding") { // events.k8s.io/v1
 		event.InvolvedObject, event.Message = decode[resource.ObjectReference](v.Get("regarding")), v.Get("note").String()
 	}
+	if series := v.Get("series"); series.Has("count") { // eventTime is then only the first
+		event.Count, event.LastTimestamp = atoi(series.Get("count").String()), parseTime(series.Get("lastObservedTime").String())
+	}
 	d.pasted.events.add(d.name, event, true)
 	d.addNotices(v, []notice{eventNotice(event)})
 }

@@ -129,11 +129,16 @@ func (n Network) subnetBlock(h host) string {
 	if !h.ipv6 {
 		return subnet.CIDRBlock
 	}
-	if len(subnet.IPv6CIDRBlocks) > 0 {
-		return subnet.IPv6CIDRBlocks[0].IPv6CIDRBlock
+	for _, block := range subnet.IPv6CIDRBlocks {
+		if inForce(block.AssociationState.State) {
+			return block.IPv6CIDRBlock
+		}
 	}
 	return ""
 }
+
+// inForce reads the state of an association, which EC2 goes on listing after it has ended.
+func inForce(state string) bool { return state != "disassociated" && state != "failed" }
 
 func (n Network) subnet(id string) (resource.Subnet, bool) {
 	return find(n.Subnets, func(s resource.Subnet) bool { return s.SubnetID == id })

@@ -223,3 +223,11 @@ func TestLosingASourceNeverBlocksAPath(t *testing.T) {
 		}
 	}
 }
+
+func TestASubnetsFormerIPv6BlockIsPassedOver(t *testing.T) {
+	network := New(patched(t, `subnets: [{SubnetId: subnet-1, Ipv6CidrBlockAssociationSet: [
+  {Ipv6CidrBlock: "2001:db8:0:9::/64", Ipv6CidrBlockState: {State: disassociated}}, {Ipv6CidrBlock: "2001:db8:0:1::/64"}]}]`), "eu-west-1")
+	if got, want := network.subnetBlock(host{subnet: "subnet-1", ipv6: true}), "2001:db8:0:1::/64"; got != want {
+		t.Errorf("the block is %s, want %s", got, want)
+	}
+}

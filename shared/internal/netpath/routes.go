@@ -17,7 +17,7 @@ func (n Network) routeTable(h host) (resource.RouteTable, bool) {
 	var main resource.RouteTable
 	for _, table := range n.RouteTables.Value {
 		for _, association := range table.Associations {
-			if state := association.AssociationState.State; state == "disassociated" || state == "failed" {
+			if !inForce(association.AssociationState.State) {
 				continue
 			}
 			if association.SubnetID == h.subnet {
