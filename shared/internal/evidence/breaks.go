@@ -11,6 +11,9 @@ import (
 // brokeInWord guesses whether a space was lost at a break. Phrases match either way; the guess
 // only decides how a quotation reads and whether a name can be taken from it.
 func (w wrapping) brokeInWord(previous, next line) bool {
+	if name, hyphenated := strings.CutSuffix(previous.text, "-"); hyphenated && endsInWord(name) && !strings.HasSuffix(name, " ") {
+		return true
+	}
 	if widthOf(previous.text) != previous.width || continuesError(next.text) {
 		return false
 	}

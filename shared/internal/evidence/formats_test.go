@@ -119,6 +119,8 @@ var damagedPastes = []example{
 		"1||kubernetes|W|Warning Failed 2m kubelet no boom for registry.example.com/eks/pause, and no better luck with the second registry"},
 	{"inline code", "```{\"level\":\"error\",\"msg\":\"boom\"}```\nand some words about it", "1|||E|boom"},
 	{"JSON wrapped before its message", wrapAnywhere(`{"level":"error","ts":"2026-03-02T03:01:05.000Z","caller":"aws-k8s-agent/main.go:28","msg":"boom"}`, 64), "1|03-02 03:01:05|aws-node|E|boom"},
+	{"JSON wrapped at a hyphen", `{"level":"error","ts":"2026-03-02T03:01:05.000Z","caller":"aws-k8s-` + "\n" + `agent/main.go:28","msg":"Failed to create the client, since it all went boom"}`,
+		"1|03-02 03:01:05|aws-node|E|Failed to create the client, since it all went boom"},
 	{"double line spacing", strings.Repeat("Fine\n\n", 6) + "Source  : kubelet\n\nMessage : it went\n\n          boom\n\n", "15||kubelet|-|it went boom"},
 	{"clipped month", "ar 02 03:01:05 host kubelet[1810]: boom", "1|03-02 03:01:05|kubelet|-|boom"},
 	{"clipped time", "1:05 host kubelet[1810]: boom", "1||kubelet|-|boom"},

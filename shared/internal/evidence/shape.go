@@ -70,6 +70,7 @@ func (u unfinished) runsInto(previous, text string, h *header) bool {
 	case text[0] == '[' || text[0] == '{' || h.row != noRow:
 		return false
 	case u.json:
+		fits = fits || isFull(line{text: previous, width: widthOf(text)}, text) // wrapped at a space or a hyphen
 		return fits && (h.isClipped() || h.format == jsonLog || h.format == dated && strings.Contains(text, `"`))
 	case u.quote && h.format == dated && hasOddQuotes(text):
 		return true
