@@ -195,6 +195,8 @@ func TestProgramsComeFromContentThenNeighboursThenNames(t *testing.T) {
 		{"a command", "-- kubelet.log --\n$ kubectl logs -n kube-system coredns-5b8c-x2k9p\n" + shared, evidence.CoreDNS},
 		{"a heading", "-- a --\n==> /var/log/aws-routed-eni/ipamd.log <==\n" + shared, evidence.AWSNode},
 		{"a name", "-- logs/kube-proxy.log.1 --\n" + shared, evidence.KubeProxy},
+		{"the CNI plugin's name", "-- plugin.log --\n" + shared, evidence.CNIPlugin},
+		{"another plugin's name", "-- ebs-plugin.log --\n" + shared, evidence.CSIDriver},
 		{"a pod's folder", "-- kube-system_aws-node-x2k9p_0f0e0d0c-0b0a-0908-0706-050403020100/aws-node/0.log --\n" + shared, evidence.AWSNode},
 	} {
 		t.Run(test.name, func(t *testing.T) { same(t, readFiles(t, test.files).Records[0].Program, test.want) })

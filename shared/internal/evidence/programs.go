@@ -19,9 +19,9 @@ type clues struct {
 var nameClues = []clues{
 	{KubeProxy, []string{"kube-proxy", "kubeproxy", "kube_proxy"}},
 	{AWSNode, []string{"ipamd", "aws-node", "aws_node", "aws-vpc-cni", "aws-k8s-agent"}},
-	{CNIPlugin, []string{"plugin.log", "vpc-bridge", "vpc-shared-eni"}},
+	{CNIPlugin, []string{" plugin.log", "/plugin.log", "cni-plugin.log", "eni-plugin.log", "egress-v4-plugin", "egress-v6-plugin", "vpc-bridge", "vpc-shared-eni"}},
 	{CoreDNS, []string{"coredns", "kube-dns"}},
-	{CSIDriver, []string{"-csi", "ebs-plugin"}},
+	{CSIDriver, []string{"-csi", "ebs-plugin", "efs-plugin"}},
 	{Karpenter, []string{"karpenter"}},
 	{Authenticator, []string{"authenticator"}},
 	{SSMAgent, []string{"ssm-agent"}},
@@ -41,7 +41,7 @@ var nameClues = []clues{
 }
 
 func programOfName(name string) Program {
-	name = strings.ToLower(name)
+	name = " " + strings.ToLower(name) // so that a clue can ask for the start of a word
 	if strings.Contains(name, "termination-handler") {
 		return OtherProgram
 	}
