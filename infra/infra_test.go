@@ -262,7 +262,6 @@ func TestRefusals(t *testing.T) {
 - {name: b, network: {vpcId: vpc-1, subnetIds: [subnet-1], securityGroupIds: [sg-4, sg-5, sg-6]}}`),
 		"alias/own is not":       withConfig(t, "deployment: {kmsKeyArn: 'arn:aws:kms:eu-west-1:111122223333:alias/own'}"),
 		"alias/secrets is not":   withConfig(t, "deployment: {secretKmsKeyArns: ['arn:aws:kms:eu-west-1:111122223333:alias/secrets']}"),
-		"is a FIFO topic":        withConfig(t, "deployment: {topicArn: 'arn:aws:sns:eu-west-1:111122223333:alerts.fifo'}"),
 		"the stack has none":     withConfig(t, "clusters: [{name: a, region: eu-west-1}]"),
 		"does not list":          withConfig(t, "clusters: [{name: a, region: us-west-2}]\ndeployment: {"+twoTargets+"}"),
 		"region of one target":   withConfig(t, "clusters: [{name: a, network: {vpcId: vpc-1, subnetIds: [subnet-1]}}]\ndeployment: {"+twoTargets+"}"),

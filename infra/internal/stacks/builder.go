@@ -71,7 +71,7 @@ func newBuilder(scope constructs.Construct, text []byte) (*builder, error) {
 	stack := awscdk.Stack_Of(scope)
 	account, region := known(stack.Account()), known(stack.Region())
 	b := &builder{scope: scope, stack: stack, config: settings.For(account, region)}
-	err = errors.Join(checkPlace(settings, account, region), checkExistingResources(settings.Deployment), checkNetworks(networks(b.config.Clusters)))
+	err = errors.Join(checkPlace(settings, account, region), checkKeys(settings.Deployment), checkNetworks(networks(b.config.Clusters)))
 	if err != nil {
 		return nil, fmt.Errorf("joinwatch configuration: %w", err)
 	}

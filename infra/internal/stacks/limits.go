@@ -38,16 +38,11 @@ func checkPlace(settings *config.Config, account, region string) error {
 	return errors.Join(problems...)
 }
 
-func checkExistingResources(existing config.Deployment) error {
+func checkKeys(existing config.Deployment) error {
 	var problems []error
 	for _, key := range append([]string{existing.KMSKeyARN}, existing.SecretKMSKeyARNs...) {
 		if key != "" && !strings.Contains(key, ":key/") {
 			problems = append(problems, fmt.Errorf("%s is not a key's own ARN, and IAM grants nothing through an alias; aws kms describe-key prints the key's", key))
-		}
-	}
-	for _, topic := range []string{existing.TopicARN, existing.AlarmTopicARN} {
-		if strings.HasSuffix(topic, ".fifo") {
-			problems = append(problems, fmt.Errorf("%s is a FIFO topic, and alerts and alarms need a standard one", topic))
 		}
 	}
 	return errors.Join(problems...)
