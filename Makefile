@@ -53,8 +53,9 @@ lint: ## Run go vet and golangci-lint on all code, tests too
 	go vet -tags integration ./...
 	golangci-lint run
 
-docs: cli ## Regenerate docs/causes.md
+docs: cli ## Regenerate docs/causes.md, and add what is new to the list of promises
 	bin/joinwatch rules --output markdown > docs/causes.md
+	$(OFFLINE) go test ./shared/cli -run TestEveryPromiseIsListedAndKept -promise
 
 bench: ## Print the figures of docs/performance.md
 	$(MAKE) bench-pipeline
