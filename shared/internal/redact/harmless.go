@@ -51,6 +51,8 @@ func aboutASecret(name, value string) bool {
 	}
 }
 
+func lacksDigit(_, value string) bool { return !strings.ContainsAny(value, "0123456789") }
+
 func isErrorWord(_, value string) bool { return errorWord().MatchString(value) }
 
 func startsError(word string) bool {

@@ -90,6 +90,13 @@ var patterns = []pattern{
 		expression: lazy.Regexp(`\b(` + secretVariable + `(?:=|\\?"?: +))(?:` + quotedValue + `|` + bareValue + `)`),
 		spare:      aboutASecret,
 	},
+	// A variable's value may start as a structure does, which after a colon it is taken for.
+	{hints: secretHints, expression: lazy.Regexp(`\b[A-Z0-9_]*(?:PASSWORD|PASSWD|SECRET|TOKEN|API_KEY)=([\[{]\S+)`)},
+	// Alone, KEY and pass name many things, so only a long value with a digit is taken for a secret.
+	{hints: []string{"key=", "pass:"}, expression: lazy.Regexp(`((?:^|\s)(?:KEY=|pass: +))["']?([\w+/=-]{12,})`), spare: lacksDigit},
+	// A form or a query inside a URL, and JSON inside a URL or HTML.
+	{hints: []string{"%3d", "%3a"}, expression: lazy.Regexp(`(?i)(?:` + secretWords + `)(?:%3D|%22%3A(?:%20)?%22)((?:[^\s"'&%\\]|%(?:2[^26]|[^2]))+)`)},
+	{hints: []string{"&quot;", "&#34;"}, expression: lazy.Regexp(`(?i)(?:` + secretWords + `)&(?:quot|#34);: ?&(?:quot|#34);(.+?)(?:&(?:quot|#34);|$)`)},
 	// JSON that was quoted more than once, and Go's HTTP headers.
 	{hints: secretHints, expression: lazy.Regexp(`(?i)(?:` + secretWords + `)\\{2,}": ?\\{2,}"([^"\\]+)`)},
 	{hints: []string{"-token", "-key"}, expression: lazy.Regexp(`\w-(?:Token|Key)\\?"?:\[\\?"?([^\s"\\\]]+)`)},

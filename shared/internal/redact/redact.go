@@ -2,8 +2,7 @@
 //
 // It keeps the name of a secret and the words around it, because rules read error messages such as
 // "failed to get token: i/o timeout", and it keeps the number of lines, because proofs cite them.
-// It judges a line at a time, so a value on the line after its name is masked only if its own form
-// gives it away.
+// A secret that has neither a telling name nor a known form gets through.
 package redact
 
 import (
@@ -31,9 +30,10 @@ func Text(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	var key privateKey
+	var next nextLine
 	for line := range strings.Lines(text) {
 		content := strings.TrimRight(line, "\r\n")
-		out.WriteString(maskLine(key.mask(content)))
+		out.WriteString(maskLine(next.mask(key.mask(content))))
 		out.WriteString(line[len(content):])
 	}
 	return out.String()
@@ -41,13 +41,15 @@ func Text(text string) string {
 
 // Value returns the value of a named setting, such as an environment variable or a tag, with secrets masked.
 func Value(name, value string) string {
-	if hinted(name) != 0 && secretNamed().MatchString(name) && !harmless(name+"=", value) {
-		return Mask
-	}
-	if hinted(name) != 0 && secretWithin().MatchString(name) && !aboutASecret(name+"=", value) {
+	if holdsSecret(name, value) {
 		return Mask
 	}
 	return Text(value)
+}
+
+func holdsSecret(name, value string) bool {
+	return hinted(name) != 0 &&
+		(secretNamed().MatchString(name) && !harmless(name+"=", value) || secretWithin().MatchString(name) && !aboutASecret(name+"=", value))
 }
 
 func maskLine(line string) string {

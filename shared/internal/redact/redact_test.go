@@ -101,6 +101,15 @@ var secrets = []struct{ before, secret, after string }{
 	{"using ", "gl" + "rt-testtesttesttesttest", ""},
 	{"using ", "sk" + "-proj-testtesttesttesttest", ""},
 	{"using ", "ya" + "29.testtesttesttesttest", ""},
+	{"+ DB_PASSWORD=", "[sw0rd]fish", " run"},
+	{"+ DB_PASSWORD=", "{sw0rd", ""},
+	{"+ KEY=", "0f1e2d3c4b5a", ""},
+	{"  pass: ", "sw0rdfish-tuna", ""},
+	{"GET /login?next=%2F%3Fpassword%3D", "sword%21fish", "%26user%3Dkim"},
+	{"body=%7B%22token%22%3A%22", "0f1e2d3c", "%22%7D"},
+	{"{&quot;password&quot;:&quot;", "sword fish", "&quot;}"},
+	{"- name: DB_PASSWORD\n  value: ", "sword fish", "\n- name: ZONE\n  value: a"},
+	{"\"Key\": \"api_token\",\r\n\"Value\": \"", "swordfish", "\",\r\n"},
 	{"cloud-init[9]: ", strings.Repeat("MIIEvQ+/", 8), ""},
 }
 
@@ -133,6 +142,10 @@ func TestTextKeepsWhatRulesRead(t *testing.T) {
 		"cannot read AWS_SECRET_ACCESS_KEY_FILE: /etc/keys/a, nor AWS_SESSION_TOKEN_2: not set",
 		`taints [{"key":"node.kubernetes.io/not-ready","value":"true"}] CNI_PATH=/opt/cni/bin`,
 		"automountServiceAccountToken: false",
+		"+ KEY=NodeInstanceRole", "second pass: unauthorized",
+		"- name: AWS_WEB_IDENTITY_TOKEN_FILE\n  value: /var/run/secrets/token\n- name: aws-iam-token\n  projected: {}",
+		"- key: node.kubernetes.io/not-ready\n  value: absent",
+		"mapRoles: |\n  - rolearn: arn:aws:iam::111122223333:role/node",
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=token.txt TOKEN_TTL=21600 SECRET_NAME=regcred PWD=/home/kim",
 		"&EnvVar{Name:AWS_VPC_K8S_CNI_LOGLEVEL,Value:DEBUG,ValueFrom:nil,}",
 		"failed to authorize: no authorization: unexpected status",
@@ -157,6 +170,18 @@ func TestTextMasksAPrivateKeyLineForLine(t *testing.T) {
 	want := "[1.2] ci: -----BEGIN PRIVATE KEY-----\r\n[1.3] ci: REDACTED\r\n[1.4] ci: REDACTED\r\n-----END PRIVATE KEY-----\r\nall done\n"
 	if got != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTextMasksTheBlockUnderASecretsName(t *testing.T) {
+	for _, prefix := range []string{"", "[1.2] ci: "} {
+		for _, head := range []string{"  password: |\n", "- name: API_TOKEN\n  value: >-\n"} {
+			logged := func(text string) string { return prefix + strings.ReplaceAll(text, "\n", "\n"+prefix) }
+			got := Text(logged(head + "    sword\n\n    fish\n  user: kim\n    as it was"))
+			if strings.Contains(got, "sword\n") || !strings.HasSuffix(got, logged("    REDACTED\n\n    REDACTED\n  user: kim\n    as it was")) {
+				t.Errorf("got %q", got)
+			}
+		}
 	}
 }
 
