@@ -2,6 +2,7 @@ package destination
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -71,6 +72,21 @@ func (p *pagerDuty) Send(ctx context.Context, a alert.Alert, thread Thread) (Thr
 	}
 	return thread, p.key.use(ctx, func(key string) error {
 		event.RoutingKey = key
-		return post(ctx, p.http, "PagerDuty", p.url, event)
+		return post(ctx, p.http, "PagerDuty", p.url, event, pagerDutyRefusal)
 	})
+}
+
+// pagerDutyRefusal keeps the message of PagerDuty's JSON, or a few plain words such as "Invalid routing key".
+func pagerDutyRefusal(answer string) string {
+	var described struct {
+		Message string   `json:"message"`
+		Errors  []string `json:"errors"`
+	}
+	if json.Unmarshal([]byte(answer), &described) == nil {
+		return report.Line(strings.Join(append([]string{described.Message}, described.Errors...), ": "))
+	}
+	if len(answer) < 64 && strings.Trim(strings.ToLower(answer), "abcdefghijklmnopqrstuvwxyz_ ") == "" {
+		return answer
+	}
+	return ""
 }

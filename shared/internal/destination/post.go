@@ -10,12 +10,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/joinwatch/joinwatch/shared/internal/report"
 )
 
-// post sends JSON, and returns an [*Error] unless the answer is a success.
-func post[T any](ctx context.Context, client *http.Client, service, address string, body T) error {
+// post sends JSON, and returns an [*Error] unless the answer is a success. refusal picks out of a failed
+// answer what is safe to quote: a proxy's page might repeat part of the request's secret.
+func post[T any](ctx context.Context, client *http.Client, service, address string, body T, refusal func(answer string) string) error {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return &Error{Reason: fmt.Sprintf("encode the message for %s: %v", service, err), Permanent: true}
@@ -37,27 +36,10 @@ func post[T any](ctx context.Context, client *http.Client, service, address stri
 	answer, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
 	failure := statusError(service, response.StatusCode)
 	failure.RetryAfter = retryAfter(response.Header)
-	if why := refusal(answer); why != "" {
+	if why := refusal(strings.TrimSpace(string(answer))); why != "" {
 		failure.Reason += " " + why
 	}
 	return failure
-}
-
-// refusal picks out of an answer the few words of Slack, such as no_service, or the JSON of PagerDuty. It leaves
-// anything else, such as a proxy's page, which might repeat part of the request's secret.
-func refusal(answer []byte) string {
-	var described struct {
-		Message string   `json:"message"`
-		Errors  []string `json:"errors"`
-	}
-	if json.Unmarshal(answer, &described) == nil {
-		return report.Line(strings.Join(append([]string{described.Message}, described.Errors...), ": "))
-	}
-	words := strings.TrimSpace(string(answer))
-	if len(words) < 64 && strings.Trim(strings.ToLower(words), "abcdefghijklmnopqrstuvwxyz_ ") == "" {
-		return words
-	}
-	return ""
 }
 
 // retryAfter reads both forms of the header: seconds, and a date on the server's own clock.

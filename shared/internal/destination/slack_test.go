@@ -150,6 +150,24 @@ func TestAnUnreachableWebhookIsNotNamed(t *testing.T) {
 	}
 }
 
+func TestAWebhookRefusalIsQuotedOnlyIfItIsACode(t *testing.T) {
+	for answer, want := range map[string]string{
+		"no_service\n": " no_service",
+		`{"message":"POST /services/PlantedPath is not allowed"}`: "",
+		"Blocked PlantedPath": "",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusForbidden)
+			fmt.Fprint(w, answer)
+		}))
+		t.Cleanup(server.Close)
+		got := mustFail(t, (&fakeAWS{secret: server.URL + "/services/PlantedPath"}).open(t, webhookConfig, ""))
+		if want = "Slack answered HTTP 403" + want; got.Reason != want {
+			t.Errorf("got %q, want %q", got.Reason, want)
+		}
+	}
+}
+
 func TestARejectedSecretIsReadAgain(t *testing.T) {
 	server := slacktest.Start(t)
 	aws := &fakeAWS{secret: slacktest.Token + "\n"}

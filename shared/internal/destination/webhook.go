@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/slack-go/slack"
 
@@ -28,8 +29,16 @@ func (s *slackWebhook) Send(ctx context.Context, a alert.Alert, thread Thread) (
 			Blocks:      &slack.Blocks{BlockSet: blocks(a, !a.Brief())},
 			UnfurlLinks: new(false),
 			UnfurlMedia: new(false),
-		})
+		}, webhookRefusal)
 	})
+}
+
+// webhookRefusal keeps only a code such as no_service, since any other answer may repeat the address's path.
+func webhookRefusal(answer string) string {
+	if len(answer) < 64 && strings.Trim(answer, "abcdefghijklmnopqrstuvwxyz_") == "" {
+		return answer
+	}
+	return ""
 }
 
 func isPrivateWay(address string) bool {
