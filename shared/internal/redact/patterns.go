@@ -22,8 +22,9 @@ const (
 		`[_.-]?key(?:[_-]?data)?|secret[_-]?string|` +
 		`activation[_-]?code|webhook[_-]?url`
 	secretName = `[\w.-]*?(?:` + secretWords + `)`
-	// A variable may also have the secret word in the middle of its name.
-	secretVariable = `[A-Z0-9_]*(?:PASSWORD|PASSWD|SECRET|TOKEN|API_KEY)(?:\d+|_[A-Z0-9_]+)`
+	// An upper-case variable's name as far as its secret word, which may also stand in the middle of the name.
+	variableStem   = `[A-Z0-9_]*(?:PASSWORD|PASSWD|SECRET|TOKEN|API_KEY)`
+	secretVariable = variableStem + `(?:\d+|_[A-Z0-9_]+)`
 	// A quoted value may hold spaces, and its quotes arrive escaped when it sits inside JSON or klog.
 	quotedValue = `\\"((?:[^"\\]|\\[^"])*)|"((?:[^"\\]|\\.)*)|'([^']*)`
 	bareValue   = `([^\s"'\\{\[][^\s"'\\]*)`
@@ -91,7 +92,7 @@ var patterns = []pattern{
 		spare:      aboutASecret,
 	},
 	// A variable's value may start as a structure does, which after a colon it is taken for.
-	{hints: secretHints, expression: lazy.Regexp(`\b[A-Z0-9_]*(?:PASSWORD|PASSWD|SECRET|TOKEN|API_KEY)=([\[{]\S+)`)},
+	{hints: secretHints, expression: lazy.Regexp(`\b` + variableStem + `=([\[{]\S+)`)},
 	// Alone, KEY and pass name many things, so only a long value with a digit is taken for a secret.
 	{hints: []string{"key=", "pass:"}, expression: lazy.Regexp(`((?:^|\s)(?:KEY=|pass: +))["']?([\w+/=-]{12,})`), spare: lacksDigit},
 	// A form or a query inside a URL, and JSON inside a URL or HTML.
