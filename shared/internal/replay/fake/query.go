@@ -3,12 +3,13 @@ package fake
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/joinwatch/joinwatch/shared/internal/glob"
 )
 
 // matchesAny compares a value with patterns that may hold * and ?.
@@ -17,9 +18,7 @@ func matchesAny(patterns []string, value string) bool {
 		if !strings.ContainsAny(pattern, "*?") {
 			return pattern == value
 		}
-		// To path.Match a slash is special, and to AWS it is not.
-		matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(value, "/", "\x00"))
-		return matched
+		return glob.Match(pattern, value)
 	})
 }
 
