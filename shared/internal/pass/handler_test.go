@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
 	"github.com/joinwatch/joinwatch/shared/internal/diagnosis"
@@ -22,7 +23,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
 	"github.com/joinwatch/joinwatch/shared/internal/pass"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
-	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
 	"github.com/joinwatch/joinwatch/shared/internal/resource"
 	"github.com/joinwatch/joinwatch/shared/internal/rules"
 )
@@ -89,13 +89,13 @@ func TestAHealthyBatchCostsNoCommandAndFewCalls(t *testing.T) {
 func TestAPassOverManyFailuresIsBounded(t *testing.T) {
 	s := newStory(t, `{extends: cni-iam, launches: {new: {count: 120}, b: {group: b, count: 60, boot: denied}},
 		account: {groups: {b: {like: general}}}}`)
-	s.Dependencies.Around = func(function embedded.Function, _ events.SQSEvent, invoke func() error) error {
+	s.Dependencies.Around = func(function deployment.Function, _ events.SQSEvent, invoke func() error) error {
 		s.Account.TakeCalls()
 		err := invoke()
 		calls := s.Account.TakeCalls()
 		commands := calls["ssm:SendCommand"]
 		if reads := calls.Total("") - calls.Total("kubernetes:") - commands; commands > 10 || reads > 100 {
-			t.Errorf("%s made %d AWS reads and sent %d commands: %v", function, reads, commands, calls)
+			t.Errorf("%s made %d AWS reads and sent %d commands: %v", function.Name, reads, commands, calls)
 		}
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/metrics"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/replay"
-	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
@@ -53,10 +52,6 @@ const (
 	itemOverhead       = 40                    // Attribute names, version and expiry.
 )
 
-var memoryMB = map[embedded.Function]int{
-	embedded.Intake: deployment.Intake.MemoryMB, embedded.Check: deployment.Check.MemoryMB, embedded.Notify: deployment.Notify.MemoryMB,
-}
-
 // meter counts what a replay would be billed for.
 type meter struct {
 	store.Table
@@ -93,7 +88,7 @@ func (m *meter) add(requests int, u unit, amount int) {
 	m.used[u] += float64(amount)
 }
 
-func (m *meter) invoke(function embedded.Function, batch events.SQSEvent, invoke func() error) error {
+func (m *meter) invoke(function deployment.Function, batch events.SQSEvent, invoke func() error) error {
 	began := m.run.Clock.Now()
 	m.plumbing = 0
 	err := invoke()
@@ -101,18 +96,18 @@ func (m *meter) invoke(function embedded.Function, batch events.SQSEvent, invoke
 	took := invocationOverhead + m.run.Clock.Now().Sub(began) +
 		time.Duration(calls.Total(""))*callLatency + time.Duration(m.plumbing)*plumbingLatency
 	m.used = m.used.plus(usage{
-		invocations: 1, gigabyteSeconds: took.Seconds() * float64(memoryMB[function]) / 1024, logBytes: platformLogBytes,
+		invocations: 1, gigabyteSeconds: took.Seconds() * float64(function.MemoryMB) / 1024, logBytes: platformLogBytes,
 		instanceListings: float64(calls["ec2:DescribeInstances"]), eksCalls: float64(calls.Total("eks:")),
 	}, 1)
 	// Each batch is received and deleted. EventBridge sends to intake a message at a time.
 	const receiveAndDelete = 2
 	switch function {
-	case embedded.Intake:
+	case deployment.Intake:
 		m.used[standardRequests] += float64(len(batch.Records) + receiveAndDelete*roundUp(len(batch.Records), 10))
-	case embedded.Check:
+	case deployment.Check:
 		m.used[fifoRequests] += receiveAndDelete
 		m.used[checkSeconds] += took.Seconds()
-	case embedded.Notify:
+	case deployment.Notify:
 		m.used[fifoRequests] += receiveAndDelete
 		m.used[publishes]++
 	}

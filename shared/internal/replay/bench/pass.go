@@ -11,8 +11,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/replay"
-	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/fake"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/scenario"
 )
@@ -73,9 +73,9 @@ func measurePass(ctx context.Context, failing int, prepare func(*fake.Account)) 
 		return figures, err
 	}
 	const measuredTick = 140 * time.Second
-	run.Dependencies.Around = func(function embedded.Function, _ events.SQSEvent, invoke func() error) error {
+	run.Dependencies.Around = func(function deployment.Function, _ events.SQSEvent, invoke func() error) error {
 		began := run.Clock.Now()
-		if function != embedded.Check || began.Sub(story.Start) < measuredTick {
+		if function != deployment.Check || began.Sub(story.Start) < measuredTick {
 			return invoke()
 		}
 		prepare(run.Account)

@@ -24,16 +24,6 @@ import (
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
 
-// Function names one of the three handlers.
-type Function string
-
-// The functions, in the order of the data.
-const (
-	Intake Function = "intake"
-	Check  Function = "check"
-	Notify Function = "notify"
-)
-
 // Dependencies are what a Pipeline works with. Its clock is the Collector's.
 type Dependencies struct {
 	Config       *config.Config
@@ -52,7 +42,7 @@ type Dependencies struct {
 	ParallelPasses int
 	// Around stands between a queue and each invocation, and should call
 	// invoke. An error from it counts as the death of the function's process.
-	Around func(function Function, batch events.SQSEvent, invoke func() error) error
+	Around func(function deployment.Function, batch events.SQSEvent, invoke func() error) error
 	// WrapQueue stands between a handler and the queue to which it sends.
 	WrapQueue func(queue.Sender) queue.Sender
 }
@@ -63,9 +53,8 @@ type handler interface {
 
 // function is a handler with its queue.
 type function struct {
-	name      Function
+	deployment.Function
 	queue     *queue.Memory
-	batchSize int
 	coldStart func() handler
 
 	mu   sync.Mutex
@@ -81,7 +70,7 @@ type Pipeline struct {
 // New returns a Pipeline with empty queues.
 func New(deps Dependencies) *Pipeline {
 	if deps.Around == nil {
-		deps.Around = func(_ Function, _ events.SQSEvent, invoke func() error) error { return invoke() }
+		deps.Around = func(_ deployment.Function, _ events.SQSEvent, invoke func() error) error { return invoke() }
 	}
 	if deps.WrapQueue == nil {
 		deps.WrapQueue = func(sender queue.Sender) queue.Sender { return sender }
@@ -89,22 +78,22 @@ func New(deps Dependencies) *Pipeline {
 	p := &Pipeline{deps: deps}
 	now := deps.Collector.Now
 	shared := store.New(deps.Table, now)
-	newFunction := func(name Function, batchSize int, coldStart func() handler) *function {
-		return &function{name: name, queue: queue.NewMemory(now, deployment.Visibility), batchSize: batchSize, coldStart: coldStart}
+	newFunction := func(deployed deployment.Function, coldStart func() handler) *function {
+		return &function{Function: deployed, queue: queue.NewMemory(now, deployment.Visibility), coldStart: coldStart}
 	}
-	p.intake = newFunction(Intake, deployment.Intake.BatchSize, func() handler {
+	p.intake = newFunction(deployment.Intake, func() handler {
 		return discovery.New(discovery.Dependencies{
 			Config: deps.Config, Account: deps.Collector.Account, Store: shared, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 			CheckQueue: func(string) queue.Sender { return deps.WrapQueue(p.check.queue) },
 		})
 	})
-	p.check = newFunction(Check, deployment.Check.BatchSize, func() handler {
+	p.check = newFunction(deployment.Check, func() handler {
 		return pass.New(pass.Dependencies{
 			Config: deps.Config, Collector: deps.Collector, Store: shared, Bucket: deps.Bucket, CheckRole: deps.CheckRole,
 			NotifyQueue: deps.WrapQueue(p.notify.queue), Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
 	})
-	p.notify = newFunction(Notify, deployment.Notify.BatchSize, func() handler {
+	p.notify = newFunction(deployment.Notify, func() handler {
 		return dispatch.New(dispatch.Dependencies{
 			Config: deps.Config, Store: shared, Destinations: deps.Destinations, Metrics: deps.Metrics, Log: deps.Log, Now: now,
 		})
@@ -163,19 +152,19 @@ func (p *Pipeline) step(ctx context.Context, f *function) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	batch := f.queue.Receive(f.batchSize)
+	batch := f.queue.Receive(f.BatchSize)
 	if len(batch.Records) == 0 {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, deployment.Timeout)
 	defer cancel()
 	var response events.SQSEventResponse
-	err := p.deps.Around(f.name, batch, func() (err error) {
+	err := p.deps.Around(f.Function, batch, func() (err error) {
 		response, err = f.handler().Handle(ctx, batch)
 		return err
 	})
 	if err != nil {
-		p.deps.Log.ErrorContext(ctx, "invocation failed", "function", f.name, "error", err)
+		p.deps.Log.ErrorContext(ctx, "invocation failed", "function", f.Name, "error", err)
 		f.forget()
 		return true
 	}

@@ -15,11 +15,11 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/joinwatch/joinwatch/internal/deployment"
 	"github.com/joinwatch/joinwatch/shared/internal/alert"
 	"github.com/joinwatch/joinwatch/shared/internal/destination"
 	"github.com/joinwatch/joinwatch/shared/internal/queue"
 	"github.com/joinwatch/joinwatch/shared/internal/replay"
-	"github.com/joinwatch/joinwatch/shared/internal/replay/embedded"
 	"github.com/joinwatch/joinwatch/shared/internal/replay/fake"
 	"github.com/joinwatch/joinwatch/shared/internal/store"
 )
@@ -96,7 +96,7 @@ type world struct {
 	now   func() time.Time
 
 	mu       sync.Mutex
-	function embedded.Function
+	function deployment.Function
 	crashed  bool
 	// crashedCreating spares the other creations of a batch, which run at the same time.
 	crashedCreating bool
@@ -117,7 +117,7 @@ func newWorld(l luck, run *replay.Replay, start time.Time) *world {
 	return w
 }
 
-func (w *world) invoke(function embedded.Function, _ events.SQSEvent, invoke func() error) error {
+func (w *world) invoke(function deployment.Function, _ events.SQSEvent, invoke func() error) error {
 	w.function, w.crashed, w.crashedCreating, w.awaitingRecord = function, false, false, nil
 	if err := invoke(); !w.crashed {
 		return err
@@ -126,7 +126,7 @@ func (w *world) invoke(function embedded.Function, _ events.SQSEvent, invoke fun
 }
 
 func (w *world) point(what string) string {
-	return fmt.Sprintf("%s %s %s", w.now().Sub(w.start), w.function, what)
+	return fmt.Sprintf("%s %s %s", w.now().Sub(w.start), w.function.Name, what)
 }
 
 func (w *world) unlucky(chance float64, point string) bool {
